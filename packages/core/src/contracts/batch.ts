@@ -1,0 +1,68 @@
+import type { Observable } from 'rxjs';
+import type { Catalog } from '../model/schema.ts';
+import type { KeyValueReader } from './store.ts';
+
+/** One batch for every epoch, in order. */
+export type Stream<T> = Observable<Batch<T>>;
+
+export interface Batch<T> {
+  readonly epoch: Epoch;
+  readonly records: readonly T[];
+  /** The tables that the stream carries, as far as is known at start-up. */
+  readonly tables: Catalog;
+  readonly origins: readonly Origin[];
+}
+
+/** A source that feeds a stream. */
+export interface Origin {
+  readonly source: string;
+  /** The states on the way that can replay what they keep, in place of the source. */
+  readonly keptIn: readonly string[];
+}
+
+/** One numbered cut of the input, and an operator's way to the runtime while it works on that cut. */
+export interface Epoch {
+  readonly number: number;
+  /**
+   * The first batch of a run has no records and is never committed. Operators use it to check `tables` and to declare
+   * their state. At least one ordinary epoch follows, even if the sources are idle.
+   */
+  readonly opening: boolean;
+  /** Milliseconds since 1970 when the epoch was cut. */
+  readonly time: number;
+  /** Set when the records are existing rows, replayed for new outputs alone. */
+  readonly replay: Replay | undefined;
+  /** Aborts when the run ends. */
+  readonly signal: AbortSignal;
+  /** Whether a source stands at a transaction boundary at the end of this epoch, with no backfill unfinished. */
+  isConsistent(source: string): boolean;
+  /** In the opening epoch: claims a state id for one operator, which makes the pipeline staged. */
+  declareState(id: string): void;
+  /** A declared state. Its writes commit with this epoch's positions and output. */
+  state(id: string): State;
+  /** Dead-letters a record that a step failed on, or throws the error that stops the run. */
+  reject(step: string, record: unknown, error: unknown): void;
+  /** Runs asynchronous work, again with backoff after a passing fault. */
+  retry<R>(step: string, work: () => Promise<R>): Promise<R>;
+  /** Tells the runtime that a batch is being worked on, not lost, until the promise settles. */
+  hold(work: Promise<unknown>): void;
+  /** Asks for another epoch of the same sort even without input, to do long work in parts. `caughtUp()` waits for it. */
+  again(): void;
+  /** Calls back once this epoch's state is durable, before `caughtUp()` resolves and before any later commit starts. */
+  afterCommit(callback: () => void): void;
+}
+
+export interface Replay {
+  readonly number: number;
+  /** Whether a state is new and takes these records. An older one has seen them: it ignores them and emits what it keeps. */
+  fills(stateId: string): boolean;
+}
+
+/** An operator's own keys, up to `MAX_STATE_KEY_LENGTH` characters each. Reads see its earlier writes. */
+export interface State extends KeyValueReader {
+  /** The value must not be changed afterwards. */
+  set(key: string, value: Uint8Array): void;
+  delete(key: string): void;
+}
+
+export const MAX_STATE_KEY_LENGTH = 1700;

@@ -1,0 +1,14 @@
+/** What the `deadLetter` sink receives: a plain row, so that any sink can take it. */
+export interface DeadLetter {
+  readonly pipeline: string;
+  /** Such as `source "crm"`, `perRecord()` or `output "feed"`. */
+  readonly step: string;
+  /** The record's id where it has one, and the source positions that it came just before. */
+  readonly position: string;
+  readonly error: string;
+  /** The record as the step received it; one that is not an object comes as `{ value }`. Null if it was undecodable. */
+  readonly record: object | null;
+  /** The input that could not be decoded. */
+  readonly bytes: Uint8Array | null;
+  readonly failedAt: string;
+}

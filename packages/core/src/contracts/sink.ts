@@ -1,0 +1,56 @@
+import type { Catalog } from '../model/schema.ts';
+import type { Checkpoint } from './checkpoint.ts';
+import type { ConnectorContext, Resource } from './context.ts';
+
+export type Guarantee = 'exactly-once' | 'at-least-once';
+
+/**
+ * Where records go. A sink holds no retry or batching of its own calls: when one throws a `transient` error the runtime
+ * closes the writer, opens another and repeats what was not durable. Calls on a writer never overlap.
+ */
+export type Sink<T> = PlainSink<T> | TransactionalSink<T>;
+
+/** At least once. */
+export interface PlainSink<T> {
+  /** The kind of system, for logs: `kinesis`. */
+  readonly name: string;
+  readonly transactional?: false;
+  readonly open: (context: SinkContext) => Promise<SinkWriter<T>>;
+}
+
+/** Exactly once: the checkpoint commits with the records. */
+export interface TransactionalSink<T> {
+  readonly name: string;
+  readonly transactional: true;
+  readonly open: (context: SinkContext) => Promise<TransactionalWriter<T>>;
+}
+
+export interface SinkContext extends ConnectorContext {
+  /** The tables that will arrive, as far as is known at start-up. Check what can be checked in `open`. */
+  readonly tables: Catalog;
+  /** Throws if one of the pipeline's sources reads this. Call it for each target and for bookkeeping, before writing. */
+  refuseIfCaptured(resource: Resource): void;
+}
+
+export interface SinkWriter<T> {
+  /**
+   * Writes records, in order; never called with none. Outside a transaction they are durable once this resolves.
+   * If a record is at fault, throw kind `record`, naming it where possible, and stay usable: the runtime then writes
+   * the records around it again. In a transaction, a call that throws so must leave no trace.
+   */
+  readonly write: (records: readonly T[]) => Promise<void>;
+  /** Also called after a failure, and while another call hangs. An open transaction must not commit. */
+  close(): Promise<void>;
+}
+
+/** Calls come as `begin`, any number of `write`, then `commit` or `rollback`. */
+export interface TransactionalWriter<T> extends SinkWriter<T> {
+  /**
+   * Opens a transaction, locks the checkpoint of this pipeline and output (even if there is none yet) and returns it.
+   * The runtime compares fence and epoch. The lock must lapse if this process freezes.
+   */
+  begin(): Promise<Checkpoint | undefined>;
+  /** Stores the checkpoint and commits, durably. Null removes the checkpoint of a retired pipeline. */
+  commit(checkpoint: Checkpoint | null): Promise<void>;
+  rollback(): Promise<void>;
+}

@@ -1,0 +1,91 @@
+import type { Catalog } from '../model/schema.ts';
+import type { ConnectorContext, Resource } from './context.ts';
+
+export type Json = null | boolean | number | string | readonly Json[] | { readonly [name: string]: Json | undefined };
+
+/** A source's place in each of its splits: a slot, a partition, a shard. Positions are stored, so they need a format version. */
+export type Positions = Readonly<Record<string, Json>>;
+
+/**
+ * Where records come from. A source holds no retry, batching or flow control: when a call throws a `transient` or
+ * `busy` error the runtime closes the reader and opens another after the last chunk that it was given.
+ */
+export interface Source<T> {
+  /** The kind of system, for logs: `postgres`. */
+  readonly name: string;
+  /** Checks the system and describes it, changing nothing. Called at start-up, before any sink is opened. */
+  inspect?(context: ConnectorContext): Promise<SourceDescription>;
+  /** No sink has a transaction open when this is first called. */
+  open(context: SourceContext): Promise<SourceReader<T>>;
+  /** Removes whatever `open` created in the system, such as a slot. Safe to repeat. */
+  retire?(context: ConnectorContext): Promise<void>;
+}
+
+export interface SourceDescription {
+  /** The schemas of the tables that will be read, which lets later steps fail at start-up. */
+  readonly tables?: Catalog;
+  /** Traces of an earlier run, such as `replication slot "x" exists`. With no checkpoint to match, the run stops. */
+  readonly earlierRun?: string | undefined;
+  /** Whether the source honours `SourceContext.replay`. */
+  readonly replays?: boolean;
+  /** Whether writes to a resource would come back through this source. */
+  captures?(resource: Resource): boolean;
+}
+
+export interface SourceContext extends ConnectorContext {
+  /** Resume directly after these. Empty until a first chunk has been read. Throw kind `position` if they are gone. */
+  readonly positions: Positions;
+  /** The history began with a reset, so targets hold old rows: a table's first backfill opens with `truncate`. */
+  readonly afterReset: boolean;
+  /**
+   * Rises when a new output asks for the existing rows; 0 if none has. If it is above the number noted in `positions`,
+   * backfill every table once more, with no `truncate`, in chunks marked `replay`.
+   */
+  readonly replay: number;
+}
+
+export interface SourceReader<T> {
+  /**
+   * The next chunk, once there is one, or null at the end of input. Never called twice at once, and not called at all
+   * while memory is short: buffer little, and keep heartbeats going on a timer.
+   */
+  read(): Promise<Chunk<T> | null>;
+  /** Everything up to these positions, of all splits, is durable in every sink. They may come from an earlier reader. */
+  acknowledge?(positions: Positions): void | Promise<void>;
+  /**
+   * Notes how far the system has got now, and returns a test for positions that have reached it, backfills included.
+   * A chunk that passes must follow even if the system stays idle.
+   */
+  head(): Promise<(positions: Positions) => boolean>;
+  /** Passes on the last acknowledgement and lets go of everything, also after a failure. */
+  close(): Promise<void>;
+}
+
+/** Records that the runtime never separates: one transaction, part of a large one, or one fetch. Keep it under about 1 MB. */
+export interface Chunk<T> {
+  /** Empty when only the position moved. */
+  readonly records: readonly T[];
+  /** Where to resume after this chunk, for the splits that moved. */
+  readonly positions: Positions;
+  /** The records' size as they were received. */
+  readonly bytes: number;
+  /** How many source transactions end in this chunk. */
+  readonly transactions?: number;
+  /** The chunk ends inside a transaction, which the next chunk continues. */
+  readonly partial?: boolean;
+  /** After this chunk a backfill is still unfinished, so the rows so far are not a state that the source ever had. */
+  readonly backfilling?: boolean;
+  /** The records were read only because of `SourceContext.replay`, and go to the new outputs alone. */
+  readonly replay?: boolean;
+  /** After this chunk, rows asked for through `SourceContext.replay` are still to come. */
+  readonly replaying?: boolean;
+  /** Input that could not be decoded. It stops the run, or goes to the dead letter sink. */
+  readonly undecodable?: readonly Undecodable[];
+}
+
+export interface Undecodable {
+  readonly bytes: Uint8Array;
+  /** Where it is, in the system's own terms. */
+  readonly position: string;
+  readonly error: unknown;
+}

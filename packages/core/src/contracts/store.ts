@@ -1,0 +1,50 @@
+import type { Logger, Resource } from './context.ts';
+
+/** The longest key, in characters. */
+export const MAX_KEY_LENGTH = 1900;
+
+/** From `from` up to but not including `to`. With `reverse`, the same keys from the last to the first. */
+export interface KeyRange {
+  readonly from: string;
+  readonly to: string;
+  readonly reverse?: boolean;
+}
+
+/** Ordered keys and their values. A key is a string of bytes, one character (0 to 255) each, so `<` gives its order. */
+export interface KeyValueReader {
+  /** The result may be kept but not changed. */
+  get(key: string): Uint8Array | undefined;
+  /** Lazy; finish or leave the loop before the next `await`. */
+  range(range: KeyRange): Iterable<readonly [key: string, value: Uint8Array]>;
+}
+
+/** New values by key; undefined deletes. */
+export type Writes = ReadonlyMap<string, Uint8Array | undefined>;
+
+/** Keeps a pipeline's checkpoint, state and undelivered output, and lets one process at a time use them. */
+export interface Store {
+  /** For logs and errors: `LMDB store in .tailrace`. */
+  readonly name: string;
+  /** Takes the pipeline's lease and raises its fence. Throws kind `busy` while a live process holds it. */
+  open(context: StoreContext): Promise<StoreSession>;
+}
+
+export interface StoreContext {
+  readonly pipeline: string;
+  readonly logger: Logger;
+  /** Throws if one of the pipeline's sources reads this. */
+  refuseIfCaptured(resource: Resource): void;
+  /** Call when the lease turns out to be lost, with kind `fenced`. It stops the run. */
+  fail(error: unknown): void;
+}
+
+/** Reads show every commit that has resolved, and a commit under way either whole or not at all. */
+export interface StoreSession extends KeyValueReader {
+  /**
+   * Applies the writes atomically and durably, or throws kind `fenced` if the lease is lost, even with no writes.
+   * Calls never overlap. After a `transient` error the same writes are committed again.
+   */
+  commit(writes: Writes): Promise<void>;
+  /** Gives the lease up, so that a standby can take over at once. */
+  close(): Promise<void>;
+}

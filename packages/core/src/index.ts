@@ -1,0 +1,18 @@
+export * from './contracts/batch.ts';
+export type * from './contracts/checkpoint.ts';
+export type * from './contracts/context.ts';
+export type * from './contracts/dead-letter.ts';
+export type * from './contracts/format.ts';
+export type * from './contracts/sink.ts';
+export type * from './contracts/source.ts';
+export * from './contracts/store.ts';
+export type * from './contracts/view.ts';
+export { json } from './json.ts';
+export * from './model/change.ts';
+export * from './model/error.ts';
+export * from './model/images.ts';
+export * from './model/json-text.ts';
+export * from './model/key-text.ts';
+export * from './model/options.ts';
+export type * from './model/schema.ts';
+export * from './model/values.ts';

@@ -1,0 +1,19 @@
+import type { z } from 'zod';
+import { TailraceError } from './error.ts';
+
+/** Checks a function's options and reports every fault at once. Values are never echoed, as they may be secrets. */
+export function parseOptions<Schema extends z.ZodType>(
+  owner: string,
+  schema: Schema,
+  options: unknown,
+): z.output<Schema> {
+  const result = schema.safeParse(options);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map(({ path, message }) =>
+    path.length ? `${path.join('.')}: ${message}` : message,
+  );
+  throw new TailraceError('config', `bad options (${faults.join('; ')})`, {
+    place: `${owner}()`,
+    remedy: 'Correct them where it is called.',
+  });
+}
