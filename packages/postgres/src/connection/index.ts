@@ -1,0 +1,5 @@
+export * from './connect.ts';
+export * from './errors.ts';
+export * from './names.ts';
+export * from './options.ts';
+export * from './system.ts';
