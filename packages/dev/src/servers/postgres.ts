@@ -1,0 +1,159 @@
+import { execFile } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { appendFile, chown, mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { query } from '../testing/query.ts';
+import { freePort, LOOPBACK } from './ports.ts';
+import { postgresBinDir } from './postgres-programs.ts';
+import { type Account, cleanUpAfterExit } from './watchdog.ts';
+
+type Settings = Record<string, string | number | boolean>;
+
+export interface PostgresOptions {
+  /** Entries for postgresql.conf, over the defaults: `{ fsync: 'on' }`, `{ wal_level: 'replica' }`. */
+  settings?: Settings;
+  /** Also accept TLS, with a certificate for 127.0.0.1 alone (so `localhost` is a wrong host name). */
+  tls?: boolean;
+}
+
+export interface PostgresServer {
+  /** The `postgres` database as the superuser, password included. */
+  readonly url: string;
+  readonly port: number;
+  /** Holds psql, pg_recvlogical and the other programs of this server's version. */
+  readonly binDir: string;
+  readonly dataDir: string;
+  readonly logFile: string;
+  /** The certificate to trust, when started with `tls`. */
+  readonly caFile: string | undefined;
+  /** Creates an empty database and gives its URL. Slot and role names are still shared by the whole server. */
+  createDatabase(name?: string): Promise<string>;
+  /** Shuts down cleanly and starts again on the same port. */
+  restart(): Promise<void>;
+  /** Ends the server with no checkpoint. It stays down until `start()`. */
+  crash(): Promise<void>;
+  /** Starts again on the same port after `crash()`. */
+  start(): Promise<void>;
+  /** Ends the server and deletes its files. */
+  stop(): Promise<void>;
+}
+
+type Run = (program: string, args: string[]) => Promise<unknown>;
+
+const DEFAULT_SETTINGS: Settings = {
+  listen_addresses: LOOPBACK,
+  unix_socket_directories: '',
+  wal_level: 'logical',
+  max_replication_slots: 200,
+  max_wal_senders: 50,
+  max_connections: 200,
+  fsync: 'off',
+  timezone: 'UTC',
+};
+
+const PORT_ATTEMPTS = 5;
+const NOBODY = 65534;
+
+// Twice, because an initdb or a start that outlived its owner may still be writing during the first round.
+const CLEAN_UP = `clean() { "$1/pg_ctl" stop -m immediate -D "$2/data"; rm -rf "$2"; }
+clean "$@" || { sleep 2; clean "$@"; }`;
+
+/** Starts a throwaway PostgreSQL on a free loopback port, ready for logical replication. */
+export async function startPostgres({ settings = {}, tls = false }: PostgresOptions = {}): Promise<PostgresServer> {
+  const binDir = await postgresBinDir();
+  // PostgreSQL refuses to run as root.
+  const account: Account = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
+  const home = await mkdtemp(join(tmpdir(), 'tailrace-postgres-'));
+  await chown(home, account.uid ?? -1, account.gid ?? -1);
+  const watchdog = cleanUpAfterExit(CLEAN_UP, [binDir, home], account);
+
+  const dataDir = join(home, 'data');
+  const logFile = join(home, 'server.log');
+  const run: Run = (program, args) =>
+    promisify(execFile)(program, args, { ...account, cwd: home, env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+  const control = async (...args: string[]): Promise<void> => {
+    try {
+      await run(join(binDir, 'pg_ctl'), [...args, '--wait', '-D', dataDir, '-l', logFile]);
+    } catch (cause) {
+      const log = await readFile(logFile, 'utf8').catch(() => '');
+      throw new Error(`PostgreSQL did not ${args[0]}. Its log ends:\n${log.slice(-2000)}`, { cause });
+    }
+  };
+
+  try {
+    const password = await initialise(run, binDir, home);
+    const certificate = tls ? await createCertificate(run, home) : undefined;
+    await configure(dataDir, { ...DEFAULT_SETTINGS, ...certificate, ...settings });
+    const port = await startOnFreePort(dataDir, () => control('start'));
+    const urlOf = (database: string): string =>
+      `postgres://postgres:${password}@${LOOPBACK}:${port}/${encodeURIComponent(database)}`;
+    let databases = 0;
+    return {
+      url: urlOf('postgres'),
+      port,
+      binDir,
+      dataDir,
+      logFile,
+      caFile: certificate?.ssl_cert_file,
+      async createDatabase(name = `db_${++databases}`) {
+        await query(urlOf('postgres'), `create database "${name.replaceAll('"', '""')}"`);
+        return urlOf(name);
+      },
+      restart: () => control('restart', '-m', 'fast'),
+      crash: () => control('stop', '-m', 'immediate'),
+      start: () => control('start'),
+      stop: watchdog.trigger,
+    };
+  } catch (error) {
+    await watchdog.trigger();
+    throw error;
+  }
+}
+
+/** Creates the cluster and gives the superuser's password. */
+async function initialise(run: Run, binDir: string, home: string): Promise<string> {
+  const password = randomBytes(12).toString('hex');
+  await writeFile(join(home, 'password'), password);
+  await run(join(binDir, 'initdb'), [
+    '--pgdata=data',
+    '--username=postgres',
+    '--pwfile=password',
+    '--auth=scram-sha-256',
+    '--encoding=UTF8',
+    '--locale=C',
+    '--no-sync',
+  ]);
+  return password;
+}
+
+async function createCertificate(run: Run, home: string) {
+  const files = { ssl_cert_file: join(home, 'server.crt'), ssl_key_file: join(home, 'server.key') };
+  await run('openssl', [
+    ...['req', '-x509', '-nodes', '-days', '30', '-newkey', 'rsa:2048'],
+    ...['-subj', `/CN=${LOOPBACK}`, '-addext', `subjectAltName=IP:${LOOPBACK}`],
+    ...['-out', files.ssl_cert_file, '-keyout', files.ssl_key_file],
+  ]);
+  await run('chmod', ['600', files.ssl_key_file]);
+  return { ssl: 'on', ...files };
+}
+
+function configure(dataDir: string, settings: Settings): Promise<void> {
+  const lines = Object.entries(settings).map(([name, value]) => `${name} = '${String(value).replaceAll("'", "''")}'\n`);
+  return appendFile(join(dataDir, 'postgresql.conf'), lines.join(''));
+}
+
+/** Another process can take a free port before the server binds it, so that one failure is tried again. */
+async function startOnFreePort(dataDir: string, start: () => Promise<void>): Promise<number> {
+  for (let attempt = 1; ; attempt++) {
+    const port = await freePort();
+    await configure(dataDir, { port });
+    try {
+      await start();
+      return port;
+    } catch (error) {
+      if (attempt === PORT_ATTEMPTS || !String(error).includes('Address already in use')) throw error;
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import pg from 'pg';
+
+/**
+ * Runs SQL on a connection of its own and gives the rows. Without `values` it may hold several statements, which run
+ * as one transaction; the rows are the last one's.
+ */
+export async function query<Row = Record<string, unknown>>(
+  url: string,
+  sql: string,
+  values?: unknown[],
+): Promise<Row[]> {
+  const client = await connect(url);
+  try {
+    const results = [await client.query(sql, values)].flat();
+    return results.at(-1)?.rows ?? [];
+  } finally {
+    await client.end();
+  }
+}
+
+/** Opens a connection, for many statements or an open transaction. The caller ends it. */
+export async function connect(url: string): Promise<pg.Client> {
+  const client = new pg.Client({ connectionString: url });
+  // A lost connection fails the next query; without a listener it would also end the process.
+  client.on('error', () => {});
+  await client.connect();
+  return client;
+}
