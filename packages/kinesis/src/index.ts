@@ -1,0 +1,2 @@
+export type { KinesisSinkOptions, PartitionKey } from './options.ts';
+export { kinesisSink } from './sink.ts';

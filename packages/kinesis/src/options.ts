@@ -1,0 +1,52 @@
+import type { KinesisClient } from '@aws-sdk/client-kinesis';
+import { type AnyChange, type Encoder, json, type Row, type RowOf, type Value } from '@tailrace/core';
+import { z } from 'zod';
+import { streamOption } from './stream.ts';
+
+/** The row of a change, or a plain record itself. */
+type RowIn<T> = unknown extends T ? Row : T extends AnyChange ? RowOf<T> : T;
+type ColumnIn<T> = keyof RowIn<T> & string;
+
+/** A column, several columns, or a function of the whole row. `table` is undefined for a plain record. */
+export type PartitionKey<T> =
+  ColumnIn<T> | readonly ColumnIn<T>[] | ((row: RowIn<T>, table: string | undefined) => Value);
+
+export interface KinesisSinkOptions<T> {
+  /** The stream's name or ARN. It must exist. */
+  readonly stream: string;
+  /** Your own client, which is never destroyed here. By default one is made from the standard AWS environment. */
+  readonly client?: KinesisClient | undefined;
+  /** Default: `json()`. */
+  readonly format?: Encoder<NoInfer<T>> | undefined;
+  /** What decides a record's shard and its order. Default: the row's key. */
+  readonly partitionKey?: PartitionKey<NoInfer<T>> | undefined;
+  /** Whether one key's records arrive in order, at one round trip each. Default: true. */
+  readonly ordered?: boolean | undefined;
+  /** Packs one key's records into KPL aggregates, which readers must unpack. Default: false. */
+  readonly aggregate?: boolean | undefined;
+}
+
+export type KeyFunction = (row: Row, table: string | undefined) => unknown;
+
+const hasMethod = (name: string) => (value: unknown) => typeof Object(value)[name] === 'function';
+const column = z.string().min(1);
+
+export const sinkOptions = z.strictObject({
+  stream: streamOption,
+  client: z.custom<KinesisClient>(hasMethod('send'), 'expected a KinesisClient').optional(),
+  format: z.custom<Encoder<unknown>>(hasMethod('encode'), 'expected a format, such as json()').default(() => json()),
+  partitionKey: z
+    .union(
+      [
+        column.transform((name) => [name]),
+        z.array(column).min(1),
+        z.custom<KeyFunction>((value) => typeof value === 'function'),
+      ],
+      'expected a column name, a list of them or a function',
+    )
+    .optional(),
+  ordered: z.boolean().default(true),
+  aggregate: z.boolean().default(false),
+});
+
+export type SinkSettings = z.output<typeof sinkOptions>;
