@@ -12,6 +12,7 @@ export default defineConfig({
       AWS_SECRET_ACCESS_KEY: 'test',
       AWS_REGION: 'us-east-1',
       AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
       // A client that a test forgot to point at an emulator reaches a closed loopback port, never AWS.
       AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
     },

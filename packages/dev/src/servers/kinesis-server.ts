@@ -11,6 +11,9 @@ import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { waitFor } from '../testing/wait-for.ts';
 import { LOOPBACK } from './ports.ts';
 
+// On Node 20 the SDK prints a notice about its future releases, which would bury test and demo output.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 export interface StreamRecord {
   partitionKey: string;
   sequenceNumber: string;

@@ -5,9 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { query } from '../testing/query.ts';
+import { serverAccount as account } from './account.ts';
 import { freePort, LOOPBACK } from './ports.ts';
 import { postgresBinDir } from './postgres-programs.ts';
-import { type Account, cleanUpAfterExit } from './watchdog.ts';
+import { cleanUpAfterExit } from './watchdog.ts';
 
 type Settings = Record<string, string | number | boolean>;
 
@@ -54,7 +55,6 @@ const DEFAULT_SETTINGS: Settings = {
 };
 
 const PORT_ATTEMPTS = 5;
-const NOBODY = 65534;
 
 // Twice, because an initdb or a start that outlived its owner may still be writing during the first round.
 const CLEAN_UP = `clean() { "$1/pg_ctl" stop -m immediate -D "$2/data"; rm -rf "$2"; }
@@ -63,8 +63,6 @@ clean "$@" || { sleep 2; clean "$@"; }`;
 /** Starts a throwaway PostgreSQL on a free loopback port, ready for logical replication. */
 export async function startPostgres({ settings = {}, tls = false }: PostgresOptions = {}): Promise<PostgresServer> {
   const binDir = await postgresBinDir();
-  // PostgreSQL refuses to run as root.
-  const account: Account = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
   const home = await mkdtemp(join(tmpdir(), 'tailrace-postgres-'));
   await chown(home, account.uid ?? -1, account.gid ?? -1);
   const watchdog = cleanUpAfterExit(CLEAN_UP, [binDir, home], account);

@@ -1,17 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
+import type { Account } from './account.ts';
 
 export interface Watchdog {
   /** Runs the clean-up now and waits for it. */
   trigger(): Promise<void>;
   /** Ends the watchdog without running the clean-up. */
   dismiss(): void;
-}
-
-export interface Account {
-  uid?: number;
-  gid?: number;
 }
 
 /**
