@@ -29,20 +29,19 @@ export function putRecords(
     if (!reply) return entries;
 
     const results = reply.Records ?? [];
-    const refused = entries.filter((_, index) => !results[index]?.SequenceNumber);
     if (results.length !== entries.length) {
       const counts = `${results.length} results for ${entries.length} records`;
       throw new TailraceError('transient', `PutRecords on stream "${name}" gave ${counts}`);
     }
-    const reasons = new Map(results.map(({ ErrorCode, ErrorMessage }) => [ErrorCode, ErrorMessage]));
+    const failed = results.filter(({ SequenceNumber }) => !SequenceNumber);
+    const reasons = new Map(failed.map(({ ErrorCode = 'InternalFailure', ErrorMessage }) => [ErrorCode, ErrorMessage]));
     for (const [code, message] of reasons) {
-      if (!code) continue;
       const error = Object.assign(new Error(message), { name: code });
       const fault = explain(error, 'PutRecords', name);
-      if (fault.kind !== 'transient') throw fault;
+      if (fault.kind === 'auth' || fault.kind === 'config') throw fault;
       noteRefusal(error);
     }
-    return refused;
+    return entries.filter((_, index) => !results[index]?.SequenceNumber);
   };
 }
 
