@@ -1,8 +1,9 @@
 export { startKinesis, startKinesisLocal } from './servers/kinesis.ts';
-export type { KinesisServer, StreamRecord } from './servers/kinesis-server.ts';
+export type { KinesisServer, StreamContents, StreamRecord } from './servers/kinesis-server.ts';
 export { freePort, listenOnLoopback } from './servers/ports.ts';
 export { type PostgresOptions, type PostgresServer, startPostgres } from './servers/postgres.ts';
 export { ServerUnavailable } from './servers/unavailable.ts';
+export { type ScratchDir, scratchDir } from './servers/watchdog.ts';
 export { type Child, type ChildOptions, type Exit, spawnNode, spawnScript } from './testing/child.ts';
 export { type FaultProxy, startProxy } from './testing/proxy.ts';
 export { connect, query } from './testing/query.ts';

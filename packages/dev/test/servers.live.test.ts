@@ -1,6 +1,9 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { dirname } from 'node:path';
+import { createInterface } from 'node:readline';
 import { PutRecordsCommand } from '@aws-sdk/client-kinesis';
 import {
   connect,
@@ -14,6 +17,7 @@ import {
   waitFor,
 } from '@tailrace/dev';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { ROOT } from '../src/release/workspaces.ts';
 
 const postgres = await serverForSuite(() => startPostgres({ tls: true, settings: { work_mem: '7MB' } }));
 
@@ -119,5 +123,28 @@ describe.each([
     expect(shards).toHaveLength(2);
     expect(new Set(shards.flat()).size).toBe(20);
     for (const shard of shards) expect(shard).toEqual(shard.toSorted((a, b) => a - b));
+  });
+});
+
+describe.skipIf(!postgres)('npm run -s servers', () => {
+  it.each(['SIGTERM', 'SIGKILL'])('prints one line of addresses and serves until npm gets %s', async (signal) => {
+    const npm = spawn('npm', ['run', '-s', 'servers', '--', 'postgres', 'kinesis'], { cwd: ROOT });
+    onTestFinished(() => npm.kill());
+    const lines = [];
+    const output = createInterface({ input: npm.stdout }).on('line', (line) => lines.push(line));
+    const addresses = JSON.parse(await waitFor('the addresses', () => lines[0]));
+    const [{ data_directory }] = await query(addresses.postgres, 'show data_directory');
+    expect(await accepts(Number(new URL(addresses.kinesis).port))).toBe(true);
+
+    npm.kill(signal);
+    await once(output, 'close');
+    expect(lines).toHaveLength(1);
+    expect(existsSync(data_directory)).toBe(false);
+  });
+
+  it('names the choices for an unknown server', async () => {
+    const child = spawnScript(new URL('../src/servers/serve.ts', import.meta.url), { args: ['oracle'] });
+    expect((await child.exited).code).toBe(2);
+    expect(child.output).toContain('There is no server "oracle". Choose from postgres, kinesis');
   });
 });

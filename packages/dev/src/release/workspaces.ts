@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const SCOPE = '@tailrace/';
-export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
+export const ROOT = resolve(fileURLToPath(import.meta.url), '../../../../..');
 
 export type Dependencies = Record<string, string>;
 export type Exports = Record<string, Record<string, string>>;
@@ -51,3 +51,13 @@ export function publishedExports({ exports = {} }: Manifest): Exports {
 
 /** Inside the root package, `@tailrace/core` is `tailrace/core`. */
 export const withRootImports = (code: string): string => code.replaceAll(SCOPE, 'tailrace/');
+
+/** The named packages, and those of ours that they need in turn. */
+export function withSiblings(names: string[], packages: Workspace[]): Workspace[] {
+  const needed = new Set(packages.filter(({ name }) => names.includes(name)));
+  for (const { manifest } of needed) {
+    const wanted = { ...manifest.dependencies, ...manifest.peerDependencies };
+    for (const sibling of packages) if (sibling.manifest.name in wanted) needed.add(sibling);
+  }
+  return [...needed];
+}

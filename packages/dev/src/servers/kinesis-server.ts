@@ -20,6 +20,8 @@ export interface StreamRecord {
   data: Buffer;
 }
 
+export type StreamContents = Record<string, StreamRecord[]>;
+
 export interface KinesisServer {
   readonly endpoint: string;
   readonly port: number;
@@ -31,8 +33,8 @@ export interface KinesisServer {
   createStream(name?: string, shards?: number): Promise<string>;
   /** Waits until the stream is active, as it is again after a split or merge. */
   waitUntilActive(name: string): Promise<void>;
-  /** Everything in the stream, in order, by shard id. */
-  readStream(name: string): Promise<Record<string, StreamRecord[]>>;
+  /** Everything in the stream, in order, by shard id. Given an earlier result, it fetches only what came since. */
+  readStream(name: string, earlier?: StreamContents): Promise<StreamContents>;
   stop(): Promise<void>;
 }
 
@@ -75,9 +77,11 @@ export function kinesisServer(port: number, shutDown: () => Promise<void>): Kine
       await waitUntilActive(name);
       return name;
     },
-    async readStream(name) {
-      const records: Record<string, StreamRecord[]> = {};
-      for (const shard of await listShards(client, name)) records[shard] = await readShard(client, name, shard);
+    async readStream(name, earlier = {}) {
+      const records: StreamContents = {};
+      for (const shard of await listShards(client, name)) {
+        records[shard] = await readShard(client, name, shard, earlier[shard]);
+      }
       return records;
     },
     stop() {
@@ -99,10 +103,21 @@ async function listShards(client: KinesisClient, stream: string): Promise<string
   return ids;
 }
 
-async function readShard(client: KinesisClient, stream: string, shard: string): Promise<StreamRecord[]> {
-  const records: StreamRecord[] = [];
+async function readShard(
+  client: KinesisClient,
+  stream: string,
+  shard: string,
+  earlier: StreamRecord[] = [],
+): Promise<StreamRecord[]> {
+  const records = [...earlier];
+  const last = earlier.at(-1)?.sequenceNumber;
   let { ShardIterator: iterator } = await client.send(
-    new GetShardIteratorCommand({ StreamName: stream, ShardId: shard, ShardIteratorType: 'TRIM_HORIZON' }),
+    new GetShardIteratorCommand({
+      StreamName: stream,
+      ShardId: shard,
+      ShardIteratorType: last ? 'AFTER_SEQUENCE_NUMBER' : 'TRIM_HORIZON',
+      StartingSequenceNumber: last,
+    }),
   );
   while (iterator) {
     const page = await client.send(new GetRecordsCommand({ ShardIterator: iterator }));

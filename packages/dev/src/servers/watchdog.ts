@@ -1,6 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
 import type { Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Account } from './account.ts';
 
 export interface Watchdog {
@@ -33,4 +36,17 @@ export function cleanUpAfterExit(script: string, args: string[], account: Accoun
     },
     dismiss: () => void shell.kill('SIGKILL'),
   };
+}
+
+export interface ScratchDir {
+  readonly path: string;
+  remove(): Promise<void>;
+}
+
+/** A temporary directory that goes with this process at the latest. */
+export function scratchDir(purpose: string): ScratchDir {
+  const path = mkdtempSync(join(tmpdir(), `tailrace-${purpose}-`));
+  // A child that is being killed at the same moment may still be writing there.
+  const watchdog = cleanUpAfterExit('rm -rf "$1" || { sleep 1; rm -rf "$1"; }', [path]);
+  return { path, remove: watchdog.trigger };
 }

@@ -10,6 +10,8 @@ export interface ChildOptions {
   /** Added to this process's environment. */
   env?: Record<string, string | undefined>;
   cwd?: string;
+  /** Another Node executable than this process's. */
+  node?: string;
 }
 
 export interface Exit {
@@ -39,8 +41,11 @@ export function spawnScript(file: string | URL, options: ChildOptions = {}): Chi
 }
 
 /** Runs Node with the given arguments, as a process that never outlives this one. */
-export function spawnNode(nodeArgs: string[], { args = [], env, cwd }: ChildOptions = {}): Child {
-  const child = spawn(process.execPath, [...nodeArgs, ...args], { cwd, env: { ...process.env, ...env } });
+export function spawnNode(
+  nodeArgs: string[],
+  { args = [], env, cwd, node = process.execPath }: ChildOptions = {},
+): Child {
+  const child = spawn(node, [...nodeArgs, ...args], { cwd, env: { ...process.env, ...env } });
   const watchdog = cleanUpAfterExit('kill -9 "$1"', [String(child.pid)]);
   child.once('exit', watchdog.dismiss);
 

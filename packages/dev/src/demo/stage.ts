@@ -1,0 +1,87 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import pg from 'pg';
+import { ROOT } from '../release/workspaces.ts';
+import { startKinesis } from '../servers/kinesis.ts';
+import type { StreamContents } from '../servers/kinesis-server.ts';
+import { startPostgres } from '../servers/postgres.ts';
+import { scratchDir } from '../servers/watchdog.ts';
+import type { ChildOptions } from '../testing/child.ts';
+import { connect } from '../testing/query.ts';
+import type { User } from './verdict.ts';
+
+export const EXAMPLE = join(ROOT, 'examples/stream-users');
+
+const STREAM = 'users';
+const SHARDS = 2;
+const UNDEFINED_TABLE = '42P01';
+
+/** The servers that the example runs against, and ways to look into them. */
+export interface Stage {
+  /** The application's connection to the source. */
+  readonly application: pg.Client;
+  readonly postgresPort: number;
+  readonly kinesisPort: number;
+  /** The environment and the working directory for the pipeline's process. */
+  readonly childOptions: ChildOptions;
+  rows(database: 'source' | 'replica'): Promise<User[]>;
+  rowCount(database: 'source' | 'replica'): Promise<number>;
+  messages(): Promise<string[]>;
+  stop(): Promise<void>;
+}
+
+export async function setStage(): Promise<Stage> {
+  const [postgres, kinesis] = await Promise.all([startPostgres(), startKinesis()]);
+  const workDir = scratchDir('demo');
+  const sourceUrl = await postgres.createDatabase('app');
+  const replicaUrl = await postgres.createDatabase('replica');
+  const application = await connect(sourceUrl);
+  const observers = { source: await connect(sourceUrl), replica: await connect(replicaUrl) };
+  await application.query(await readFile(join(EXAMPLE, 'schema.sql'), 'utf8'));
+  await kinesis.createStream(STREAM, SHARDS);
+
+  async function select<Row>(database: 'source' | 'replica', sql: string): Promise<Row[]> {
+    try {
+      return (await observers[database].query(sql)).rows;
+    } catch (error) {
+      // The replica has no table until the pipeline creates it.
+      if (error instanceof pg.DatabaseError && error.code === UNDEFINED_TABLE) return [];
+      throw error;
+    }
+  }
+
+  // None of the user's own AWS settings may reach the pipeline: a profile or a service endpoint would win over ours.
+  const ownAwsSettings = Object.keys(process.env).filter((name) => name.startsWith('AWS_'));
+  const env = {
+    ...Object.fromEntries(ownAwsSettings.map((name) => [name, undefined])),
+    AWS_CONFIG_FILE: join(workDir.path, 'no-config'),
+    AWS_SHARED_CREDENTIALS_FILE: join(workDir.path, 'no-credentials'),
+    AWS_ENDPOINT_URL: kinesis.endpoint,
+    AWS_REGION: 'us-east-1',
+    AWS_ACCESS_KEY_ID: 'test',
+    AWS_SECRET_ACCESS_KEY: 'test',
+    AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+    SOURCE_URL: sourceUrl,
+    REPLICA_URL: replicaUrl,
+  };
+
+  let stream: StreamContents = {};
+  return {
+    application,
+    postgresPort: postgres.port,
+    kinesisPort: kinesis.port,
+    childOptions: { env, cwd: workDir.path },
+    rows: (database) => select(database, 'select * from users'),
+    rowCount: async (database) =>
+      (await select<{ n: number }>(database, 'select count(*)::int n from users'))[0]?.n ?? 0,
+    async messages() {
+      stream = await kinesis.readStream(STREAM, stream);
+      return Object.values(stream).flatMap((shard) => shard.map(({ data }) => data.toString()));
+    },
+    async stop() {
+      await Promise.all([application.end(), observers.source.end(), observers.replica.end()]);
+      await Promise.all([postgres.stop(), kinesis.stop(), workDir.remove()]);
+    },
+  };
+}
