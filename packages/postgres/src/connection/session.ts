@@ -1,0 +1,81 @@
+import pg from 'pg';
+import { type ConnectOptions, connect, disconnect } from './connect.ts';
+import type { Address } from './options.ts';
+
+/** The text for one `COPY ... FROM STDIN`, in pieces. */
+export type CopyData = Iterable<string>;
+
+interface CopyConnection {
+  sendCopyFromChunk(chunk: Buffer): void;
+  sendCopyFail(message: string): void;
+  endCopyFrom(): void;
+}
+
+/** Unlike pg-copy-streams, this lets one round trip hold many statements and several COPYs. */
+class QueryWithData extends pg.Query {
+  data: CopyData[] = [];
+  failure: unknown;
+
+  handleCopyInResponse(connection: CopyConnection): void {
+    try {
+      for (const piece of this.data.shift() ?? []) connection.sendCopyFromChunk(Buffer.from(piece));
+      connection.endCopyFrom();
+    } catch (error) {
+      this.failure = error;
+      connection.sendCopyFail('a value cannot be written');
+    }
+  }
+}
+
+/** Raises `synchronous_commit` for the open transaction, unless it already waits for the disk. */
+export const COMMIT_DURABLY = `select set_config('synchronous_commit', 'on', true)
+  where current_setting('synchronous_commit') = 'off'`;
+
+/** A connection for writing, on which queries take turns, so that a timer can share it. */
+export class Session {
+  readonly client: pg.Client;
+  #last: Promise<unknown> = Promise.resolve();
+  #waiting = 0;
+
+  private constructor(client: pg.Client) {
+    this.client = client;
+  }
+
+  static async open(address: Address, options: ConnectOptions): Promise<Session> {
+    const settings = { client_min_messages: 'error', jit: 'off', ...options.settings };
+    return new Session(await connect(address, { ...options, settings }));
+  }
+
+  get idle(): boolean {
+    return this.#waiting === 0;
+  }
+
+  /** Runs statements in one round trip, feeding each COPY among them from `data`. Gives every statement's result. */
+  run(statements: readonly string[], data: readonly CopyData[] = []): Promise<pg.QueryResult[]> {
+    return this.#inTurn(
+      () =>
+        new Promise((resolve, reject) => {
+          const query = new QueryWithData(statements.join(';\n'));
+          query.data = [...data];
+          query.on('error', (error) => reject(query.failure ?? error));
+          query.on('end', (results) => resolve([results].flat() as pg.QueryResult[]));
+          this.client.query(query);
+        }),
+    );
+  }
+
+  async rows<R extends pg.QueryResultRow>(text: string, values: unknown[] = []): Promise<R[]> {
+    return (await this.#inTurn(() => this.client.query<R>(text, values))).rows;
+  }
+
+  close(): Promise<void> {
+    return disconnect(this.client);
+  }
+
+  #inTurn<R>(query: () => Promise<R>): Promise<R> {
+    this.#waiting++;
+    const result = this.#last.then(query).finally(() => this.#waiting--);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}

@@ -1,0 +1,14 @@
+import type { TransactionalSink } from '@tailrace/core';
+import { type PostgresSinkOptions, settingsOf } from './options.ts';
+import { checkNames } from './routes.ts';
+import { PostgresWriter } from './writer.ts';
+
+/**
+ * Writes to PostgreSQL exactly once. Changes are applied to tables of the same name, or to those that `tables` or
+ * `table` names. Plain rows go to `table`: upserted with `key`, appended without. Missing tables and columns are created.
+ */
+export function postgresSink(options: PostgresSinkOptions): TransactionalSink<object> {
+  const settings = settingsOf(options);
+  checkNames(settings);
+  return { name: 'postgres', transactional: true, open: (context) => PostgresWriter.open(settings, context) };
+}

@@ -1,0 +1,83 @@
+import { createHash } from 'node:crypto';
+import { messageOf, TailraceError } from '@tailrace/core';
+import { type Destination, type Edit, fieldOf, type Step } from '@tailrace/relational';
+import type { CopyData } from '../connection/session.ts';
+import type { Target, TargetColumn } from './catalog.ts';
+import type { Script } from './script.ts';
+import { asCopyField, asLiteral } from './values.ts';
+
+export interface TargetDestination extends Destination {
+  readonly target: Target;
+  /** The table for UPDATE, DELETE and TRUNCATE, which would otherwise also reach the tables that inherit from it. */
+  readonly only: string;
+}
+
+export type TargetEdit = Edit<TargetDestination>;
+export type TargetStep = Step<TargetDestination>;
+
+/** One value of each of a step's edits. */
+export interface Field {
+  readonly column: TargetColumn;
+  readonly of: 'row' | 'old';
+  /** Its name among the step's rows. */
+  readonly alias: string;
+}
+
+/** Below this, COPY's extra round trip costs more than it saves. */
+export const BULK_ROWS = 200;
+const PIECE_LENGTH = 64 * 1024;
+
+export function fieldsOf(target: Target, names: readonly string[], of: Field['of']): Field[] {
+  return names
+    .flatMap((name) => target.columns.get(name) ?? [])
+    .map((column, i) => ({ column, of, alias: `${of}${i}` }));
+}
+
+function render(edit: TargetEdit, { column, of }: Field, quote: (text: string) => string): string | undefined {
+  const value = fieldOf(of === 'old' && edit.old ? edit.old : edit.row, column.name);
+  if (value === null || value === undefined) return undefined;
+  try {
+    return quote(column.encode(value));
+  } catch (error) {
+    const place = `column "${column.name}" (${column.type}) of ${edit.destination.name}`;
+    throw new TailraceError('record', `a value does not fit ${place}: ${messageOf(error)}`, {
+      remedy: "Change the value in the pipeline, or the column's type.",
+      record: edit.record,
+    });
+  }
+}
+
+/** Lazy, so that the server works on one piece while the next is made. */
+export function* copyData(step: TargetStep, fields: readonly Field[]): CopyData {
+  let piece = '';
+  for (const edit of step) {
+    let separator = '';
+    for (const field of fields) {
+      piece += separator + (render(edit, field, asCopyField) ?? '\\N');
+      separator = '\t';
+    }
+    piece += '\n';
+    if (piece.length < PIECE_LENGTH) continue;
+    yield piece;
+    piece = '';
+  }
+  if (piece) yield piece;
+}
+
+/** A step's rows as `s` for a FROM clause, written into the statement. */
+export function inlineRows(step: TargetStep, fields: readonly Field[]): string {
+  if (fields.length === 0) return `generate_series(1, ${step.length}) s`;
+  const rows = step.map((edit) =>
+    fields.map((field) => `${render(edit, field, asLiteral) ?? 'null'}::${field.column.castType}`).join(','),
+  );
+  return `(values (${rows.join('),(')})) s (${fields.map(({ alias }) => alias).join(', ')})`;
+}
+
+/** The same through COPY and a temporary table, which steps of one shape share. */
+export function stagedRows(step: TargetStep, fields: readonly Field[], script: Script): string {
+  const columns = fields.map(({ alias, column }) => `${alias} ${column.castType}`).join(', ');
+  const table = `pg_temp.tailrace_${createHash('sha256').update(columns).digest('hex').slice(0, 32)}`;
+  script.add(`create temp table if not exists ${table} (${columns})`, `truncate ${table}`);
+  script.copy(table, copyData(step, fields));
+  return `${table} s`;
+}

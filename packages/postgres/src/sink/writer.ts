@@ -1,0 +1,185 @@
+import { type Checkpoint, messageOf, type SinkContext, TailraceError, type TransactionalWriter } from '@tailrace/core';
+import type pg from 'pg';
+import { ensureBookkeeping } from '../connection/bookkeeping.ts';
+import { classifyError, sqlStateOf } from '../connection/errors.ts';
+import { formatTableName } from '../connection/names.ts';
+import { Session } from '../connection/session.ts';
+import { systemOf } from '../connection/system.ts';
+import { Attempt, type Manner, type Workplace } from './attempt.ts';
+import type { ForeignKey } from './catalog.ts';
+import type { SinkSettings } from './options.ts';
+import { means, routeOf, typedRoute } from './routes.ts';
+import { FOLLOWED_TABLES, Targets } from './targets.ts';
+import { CHECKPOINTS, Transactions, UNDO_WRITE } from './transaction.ts';
+import { StillReferenced } from './truncate.ts';
+
+/** Bad data, a broken constraint or check option, an oversized row, and an exception from a trigger. */
+const RECORD_FAULT = /^(21|22|23|27|44|P0|54000|54001|2F003)/;
+/** Unique, foreign key, restrict and exclusion violations, which the order of edits can cause. */
+const ORDER_FAULT = /^23(505|503|001|P01)/;
+const FOREIGN_KEY_FAULT = /^23(503|001)/;
+/** How long a table's description is trusted, since the user may alter the table meanwhile. */
+const DESCRIPTION_MS = 5000;
+
+async function classified<R>(work: Promise<R>): Promise<R> {
+  try {
+    return await work;
+  } catch (error) {
+    throw classifyError(error, sqlStateOf(error)?.startsWith('23') ? 'schema' : 'unexpected');
+  }
+}
+
+export class PostgresWriter implements TransactionalWriter<unknown> {
+  readonly #place: Workplace;
+  readonly #transactions: Transactions;
+  readonly #occupied = new Set<string>();
+  #describedAt = performance.now();
+
+  private constructor(place: Omit<Workplace, 'occupied'>, context: SinkContext) {
+    this.#place = { ...place, occupied: this.#occupied };
+    this.#transactions = new Transactions(place.session, context, place.settings.freezeTimeout);
+  }
+
+  static async open(settings: SinkSettings, context: SinkContext): Promise<PostgresWriter> {
+    const applicationName = `tailrace ${context.pipeline} ${context.id}`;
+    const session = await Session.open(settings, { applicationName, signal: context.signal });
+    let writer: PostgresWriter | undefined;
+    try {
+      const system = await systemOf(session.client);
+      const targets = new Targets(session, context, settings, system);
+      const staging = await session.rows("select where has_database_privilege(current_database(), 'temp')");
+      writer = new PostgresWriter({ session, targets, settings, canStage: staging.length > 0 }, context);
+      const creations = await writer.#checkTargets(context);
+      const tables = { checkpoints: CHECKPOINTS, followed_tables: FOLLOWED_TABLES };
+      await ensureBookkeeping(session, tables, system, (resource) => context.refuseIfCaptured(resource));
+      if (creations.length > 0) {
+        await writer.#transactions.begin();
+        for (const create of creations) await create();
+        await writer.#transactions.commit(undefined);
+      }
+      return writer;
+    } catch (error) {
+      await (writer ?? session).close();
+      throw classifyError(error);
+    }
+  }
+
+  /** Refuses captured targets, and returns the work of creating the missing ones, so that empty tables appear too. */
+  async #checkTargets({ tables }: SinkContext): Promise<(() => Promise<unknown>)[]> {
+    const { targets, settings } = this.#place;
+    if (settings.table !== undefined) {
+      const route = typedRoute(settings.table);
+      // In a write, a new schema would hold up other outputs until that transaction ended.
+      const needsSchema = !(await targets.find(route)) && route.create.schema !== undefined;
+      return needsSchema ? [() => targets.ensureSchema(route)] : [];
+    }
+    for (const typed of typeof settings.tables === 'object' && tables.size > 0 ? Object.keys(settings.tables) : []) {
+      if ([...tables.keys()].some((source) => means(typed, source))) continue;
+      targets.warnOnce(`the \`tables\` option names ${typed}, which is not among ${[...tables.keys()].join(', ')}`);
+    }
+    const creations = [];
+    for (const [source, { columns, key }] of tables) {
+      const route = routeOf(source, settings);
+      if ((await targets.find(route)) || columns.some(({ type }) => type.kind === 'unknown')) continue;
+      creations.push(async () => (await targets.find(route)) ?? targets.create(route, columns, key));
+    }
+    return creations;
+  }
+
+  begin(): Promise<Checkpoint | undefined> {
+    if (performance.now() - this.#describedAt > DESCRIPTION_MS) this.#forget();
+    return classified(this.#transactions.begin());
+  }
+
+  write = (records: readonly unknown[], progress?: Partial<Manner>): Promise<void> =>
+    classified(
+      this.#write(records, { backfilling: false, partial: false, ...progress, ordered: false, unchecked: false }),
+    );
+
+  commit(checkpoint: Checkpoint | null): Promise<void> {
+    return classified(this.#transactions.commit(checkpoint));
+  }
+
+  rollback(): Promise<void> {
+    this.#forget();
+    return classified(this.#transactions.rollback());
+  }
+
+  close(): Promise<void> {
+    this.#transactions.stop();
+    return this.#place.session.close();
+  }
+
+  #forget(): void {
+    this.#place.targets.forget();
+    this.#describedAt = performance.now();
+  }
+
+  /** Tries the fast way first. A failure is undone, and decides how to try again. */
+  async #write(records: readonly unknown[], manner: Manner): Promise<void> {
+    const attempt = new Attempt(this.#place, manner);
+    try {
+      return await attempt.apply(records);
+    } catch (error) {
+      if (classifyError(error).kind === 'transient') throw error;
+      await this.#place.session.run(UNDO_WRITE);
+      this.#forget();
+      return this.#write(records, await this.#nextManner(error, manner, attempt));
+    }
+  }
+
+  async #nextManner(error: unknown, manner: Manner, attempt: Attempt): Promise<Manner> {
+    const state = sqlStateOf(error) ?? '';
+    const early = manner.unchecked ? undefined : await this.#brokenByBackfill(error, manner, attempt);
+    if (early && (await this.#mayWriteUnchecked())) {
+      this.#place.targets.warnOnce(
+        `rows arrive ahead of those that foreign key "${early.name}" refers to, so they are written with foreign keys and triggers off`,
+      );
+      return { ...manner, unchecked: true };
+    }
+    if (state === '23505') for (const { name } of attempt.touched) this.#occupied.add(name);
+    // The second try also has fresh descriptions, in case the user altered or dropped a table.
+    const stale = state.startsWith('42') || (error instanceof TailraceError && error.kind === 'record');
+    if (!manner.ordered && (ORDER_FAULT.test(state) || stale)) return { ...manner, ordered: true };
+    throw early ? cannotBackfill(early) : refusal(error, attempt);
+  }
+
+  /** The foreign key at fault, if it ties two of this output's tables that are not both filled yet. */
+  async #brokenByBackfill(error: unknown, manner: Manner, attempt: Attempt): Promise<ForeignKey | undefined> {
+    if (error instanceof StillReferenced) return error.foreignKey;
+    if (!manner.backfilling || !FOREIGN_KEY_FAULT.test(sqlStateOf(error) ?? '')) return undefined;
+    const { targets } = this.#place;
+    for (const foreignKey of [...attempt.touched].flatMap(({ foreignKeys }) => foreignKeys)) {
+      if (foreignKey.name !== (error as pg.DatabaseError).constraint) continue;
+      if ((await targets.isFed(foreignKey.parent)) && (await targets.isFed(foreignKey.child))) return foreignKey;
+    }
+    return undefined;
+  }
+
+  /** Hosted services grant this in ways of their own, so only trying tells. */
+  async #mayWriteUnchecked(): Promise<boolean> {
+    const { session } = this.#place;
+    const allowed = await session.run(['set local session_replication_role = replica']).then(
+      () => true,
+      () => false,
+    );
+    await session.run(UNDO_WRITE);
+    return allowed;
+  }
+}
+
+function cannotBackfill({ name, child, parent }: ForeignKey): TailraceError {
+  const tables = `${formatTableName(child)} to ${formatTableName(parent)}`;
+  return new TailraceError('config', `foreign key "${name}" from ${tables} cannot hold while they are being filled`, {
+    remedy:
+      "GRANT SET ON PARAMETER session_replication_role to the url's user, or drop the foreign key until the backfill ends.",
+  });
+}
+
+function refusal(error: unknown, { touched }: Attempt): TailraceError {
+  const state = sqlStateOf(error);
+  if (state === undefined) return classifyError(error);
+  const { kind, remedy, cause } = classifyError(error, RECORD_FAULT.test(state) ? 'record' : 'schema');
+  const tables = [...new Set([...touched].map(({ name }) => name))].join(', ') || 'the target';
+  return new TailraceError(kind, `cannot write to ${tables}: ${messageOf(error)}`, { remedy, cause });
+}
