@@ -1,2 +1,3 @@
 export * from './apply/edit.ts';
 export * from './apply/steps.ts';
+export * from './backfill/index.ts';

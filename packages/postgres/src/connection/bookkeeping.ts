@@ -33,9 +33,9 @@ export async function ensureBookkeeping(
   session: Session,
   tables: Readonly<Record<string, string>>,
   system: string,
-  refuseIfCaptured: (resource: Resource) => void,
+  context: { refuseIfCaptured(resource: Resource): void },
 ): Promise<void> {
-  for (const name of Object.keys(tables)) refuseIfCaptured({ system, name: `tailrace.${name}` });
+  for (const name of Object.keys(tables)) context.refuseIfCaptured({ system, name: `tailrace.${name}` });
   try {
     // Even `if not exists` needs the privilege to create, so look first.
     const missing = await session.rows<{ name: string; hasSchema: boolean }>(

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { type ConnectOptions, connect, disconnect } from './connect.ts';
+import { classifyError } from './errors.ts';
 import type { Address } from './options.ts';
 
 /** The text for one `COPY ... FROM STDIN`, in pieces. */
@@ -27,11 +28,18 @@ class QueryWithData extends pg.Query {
   }
 }
 
-/** Raises `synchronous_commit` for the open transaction, unless it already waits for the disk. */
-export const COMMIT_DURABLY = `select set_config('synchronous_commit', 'on', true)
-  where current_setting('synchronous_commit') = 'off'`;
+const SETTINGS = {
+  client_min_messages: 'error',
+  jit: 'off',
+  // Each statement then has a snapshot of its own, so what is read after a lock is won is current.
+  default_transaction_isolation: 'read committed',
+};
 
-/** A connection for writing, on which queries take turns, so that a timer can share it. */
+// A stronger setting stays. It is set even then, so that a reload of the server's settings cannot weaken it.
+const COMMIT_DURABLY = `select set_config('synchronous_commit',
+  coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)`;
+
+/** A connection whose commits are durable, and on which queries take turns, so that a timer can share it. */
 export class Session {
   readonly client: pg.Client;
   #last: Promise<unknown> = Promise.resolve();
@@ -41,9 +49,13 @@ export class Session {
     this.client = client;
   }
 
-  static async open(address: Address, options: ConnectOptions): Promise<Session> {
-    const settings = { client_min_messages: 'error', jit: 'off', ...options.settings };
-    return new Session(await connect(address, { ...options, settings }));
+  static async open(address: Address, options: Omit<ConnectOptions, 'settings'>): Promise<Session> {
+    const session = new Session(await connect(address, { ...options, settings: SETTINGS }));
+    await session.run([COMMIT_DURABLY]).catch(async (error: unknown) => {
+      await session.close();
+      throw classifyError(error);
+    });
+    return session;
   }
 
   get idle(): boolean {

@@ -9,7 +9,7 @@ export interface PostgresSinkOptions extends ConnectionOptions {
   readonly key?: string | readonly string[] | undefined;
   /** Target names by source name. Other tables keep their own. */
   readonly tables?: Readonly<Record<string, string>> | ((table: string) => string | undefined) | undefined;
-  /** Milliseconds of silence after which this process counts as frozen and loses its transaction. Default 20,000. */
+  /** Milliseconds of silence after which this process counts as frozen and loses its transaction. Default 15,000. */
   readonly freezeTimeout?: number | undefined;
 }
 
@@ -25,7 +25,7 @@ const schema = z
       .refine((names) => new Set(names).size === names.length, 'names a column twice')
       .optional(),
     tables: z.union([rename, z.record(name, name)], 'must be target names by source name, or a function').optional(),
-    freezeTimeout: z.int().min(500).max(86_400_000).default(20_000),
+    freezeTimeout: z.int().min(500).max(86_400_000).default(15_000),
   })
   .refine(({ table, key }) => table || !key, { path: ['key'], error: 'needs `table`' })
   .refine(({ table, tables }) => !table || !tables, { path: ['tables'], error: 'cannot be combined with `table`' });

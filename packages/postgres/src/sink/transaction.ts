@@ -1,7 +1,7 @@
 import { type Checkpoint, type SinkContext, TailraceError } from '@tailrace/core';
 import { AdvisoryLock } from '../connection/bookkeeping.ts';
 import { sqlStateOf } from '../connection/errors.ts';
-import { COMMIT_DURABLY, type Session } from '../connection/session.ts';
+import type { Session } from '../connection/session.ts';
 import { asLiteral } from './values.ts';
 
 export const CHECKPOINTS = `pipeline text, output text, checkpoint json not null, written_at timestamptz not null,
@@ -34,9 +34,7 @@ export class Transactions {
     for (;;) {
       try {
         const results = await this.#session.run([
-          // Each statement then has a snapshot of its own, so the checkpoint is read after the lock is won.
-          'begin isolation level read committed',
-          COMMIT_DURABLY,
+          'begin',
           `set local idle_in_transaction_session_timeout = ${this.#freezeTimeout}`,
           `set local lock_timeout = ${Math.ceil(this.#freezeTimeout / 4)}`,
           `select pg_advisory_xact_lock(${this.#lock.key})`,

@@ -51,7 +51,7 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
       writer = new PostgresWriter({ session, targets, settings, canStage: staging.length > 0 }, context);
       const creations = await writer.#checkTargets(context);
       const tables = { checkpoints: CHECKPOINTS, followed_tables: FOLLOWED_TABLES };
-      await ensureBookkeeping(session, tables, system, (resource) => context.refuseIfCaptured(resource));
+      await ensureBookkeeping(session, tables, system, context);
       if (creations.length > 0) {
         await writer.#transactions.begin();
         for (const create of creations) await create();

@@ -3,6 +3,9 @@ import { query } from '@tailrace/dev';
 import { expect, onTestFinished } from 'vitest';
 import { postgresSink } from '../../src/sink/sink.ts';
 
+const ignore = () => {};
+export const quiet = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
 export const checkpointAt = (epoch) => ({
   format: 1,
   history: 'h',
@@ -43,11 +46,10 @@ export function tableOf(table, types, key = ['id'], fullImages = key.length === 
 /** Opens a writer as the runtime would. `apply` is one whole transaction. */
 export async function openWriter(options, context = {}) {
   const warnings = [];
-  const ignore = () => {};
   const writer = await postgresSink(options).open({
     pipeline: 'shop',
     id: 'out',
-    logger: { debug: ignore, info: ignore, warn: (message) => warnings.push(message), error: ignore },
+    logger: { ...quiet, warn: (message) => warnings.push(message) },
     signal: new AbortController().signal,
     tables: new Map(),
     refuseIfCaptured: ignore,

@@ -1,0 +1,81 @@
+import { tmpdir } from 'node:os';
+import { parseOptions, type Store, type StoreContext, type StoreSession } from '@tailrace/core';
+import { z } from 'zod';
+import { ensureBookkeeping } from '../connection/bookkeeping.ts';
+import { classifyError } from '../connection/errors.ts';
+import { type ConnectionOptions, connectionShape } from '../connection/options.ts';
+import { Session } from '../connection/session.ts';
+import { systemOf } from '../connection/system.ts';
+import { commitEntries, ENTRIES, readEntries } from './entries.ts';
+import { LeaseHolder } from './holder.ts';
+import { LEASES, type Lease, renewLease, takeLease } from './lease.ts';
+import { createLocalCopy, type LocalCopy } from './local-copy.ts';
+
+export interface PostgresStoreOptions extends ConnectionOptions {
+  /** Milliseconds that a frozen process keeps the lease. Default 15,000. */
+  readonly leaseTimeout?: number | undefined;
+  /** Where the disposable local copy goes. Default: the system's temporary directory. */
+  readonly directory?: string | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  ...connectionShape,
+  leaseTimeout: z.int().min(500).max(86_400_000).default(15_000),
+  directory: z.string().min(1).default(tmpdir),
+});
+
+type Settings = z.output<typeof optionsSchema>;
+
+async function hold(settings: Settings, context: StoreContext): Promise<[Lease, LeaseHolder]> {
+  const connect = (): Promise<Session> =>
+    Session.open(settings, { applicationName: `tailrace ${context.pipeline} store` });
+  const session = await connect();
+  try {
+    await ensureBookkeeping(session, { leases: LEASES, entries: ENTRIES }, await systemOf(session.client), context);
+    const lease = await takeLease(session, context.pipeline, settings.leaseTimeout);
+    return [lease, new LeaseHolder(lease, settings.leaseTimeout, session, connect, context)];
+  } catch (error) {
+    await session.close();
+    throw classifyError(error, 'store');
+  }
+}
+
+async function load(lease: Lease, holder: LeaseHolder, { file }: LocalCopy): Promise<void> {
+  await holder.use(async (session) => {
+    for await (const page of readEntries(session, lease)) {
+      // The timer skips a busy connection. This also shows that nobody else has written while the page was read.
+      await Promise.all([renewLease(session, lease), file.transact(() => page)]);
+    }
+  });
+}
+
+async function open(settings: Settings, context: StoreContext): Promise<StoreSession> {
+  const [lease, holder] = await hold(settings, context);
+  let copy: LocalCopy | undefined;
+  const close = (): Promise<void> => holder.release().finally(() => copy?.discard());
+  try {
+    copy = createLocalCopy(settings.directory);
+    await load(lease, holder, copy);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  const { file } = copy;
+  let { commits } = lease;
+  return {
+    get: (key) => file.get(key),
+    range: (range) => file.range(range),
+    async commit(writes) {
+      await holder.use((session) => commitEntries(session, lease, commits + 1, writes));
+      commits++;
+      await file.transact(() => writes);
+    },
+    close,
+  };
+}
+
+/** Keeps checkpoints, state and the lease in PostgreSQL, for hosts with no durable disk and for standbys. */
+export function postgresStore(options: PostgresStoreOptions): Store {
+  const settings = parseOptions('postgresStore', optionsSchema, options);
+  return { name: 'PostgreSQL store', open: (context) => open(settings, context) };
+}
