@@ -1,0 +1,25 @@
+import { batch, pipeline, whereRows } from '@tailrace/core';
+import { kinesisSink } from '@tailrace/kinesis';
+import { postgresSink, postgresSource } from '@tailrace/postgres';
+
+const { SOURCE_URL, REPLICA_URL } = process.env;
+if (!SOURCE_URL || !REPLICA_URL) throw new Error('Set SOURCE_URL and REPLICA_URL to two PostgreSQL databases');
+
+const streamUsers = pipeline('stream-users', ({ read, write }) => {
+  const users = read('app', postgresSource({ url: SOURCE_URL, tables: { 'public.users': { exclude: ['password'] } } }));
+
+  return {
+    // A user who stops being active leaves the feed as a delete, and comes back as an insert.
+    feed: users.pipe(
+      whereRows((user) => user.status === 'active'),
+      batch({ transactions: 15, wait: 200 }),
+      write(kinesisSink({ stream: 'users' })),
+    ),
+    replica: users.pipe(write(postgresSink({ url: REPLICA_URL }))),
+  };
+});
+
+const stop = new AbortController();
+process.once('SIGINT', () => stop.abort());
+process.once('SIGTERM', () => stop.abort());
+await streamUsers.run({ signal: stop.signal });
