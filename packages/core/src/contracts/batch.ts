@@ -32,12 +32,21 @@ export interface Epoch {
   readonly time: number;
   /** Set when the records are existing rows, replayed for new outputs alone. */
   readonly replay: Replay | undefined;
+  /** The history began with a reset, so targets may hold rows that the state knows nothing of. */
+  readonly afterReset: boolean;
+  /** Whether `reject` dead-letters, which makes it worth finding the record at fault in a failed batch. */
+  readonly hasDeadLetter: boolean;
   /** Aborts when the run ends. */
   readonly signal: AbortSignal;
   /** Whether a source stands at a transaction boundary at the end of this epoch, with no backfill unfinished. */
   isConsistent(source: string): boolean;
-  /** In the opening epoch: claims a state id for one operator, which makes the pipeline staged. */
-  declareState(id: string): void;
+  /** Whether a source sent this epoch's records while rows that no output has seen were still to be backfilled. */
+  isBackfilling(source: string): boolean;
+  /**
+   * In the opening epoch: claims a state id for one operator, which makes the pipeline staged. If the state is new to
+   * a pipeline that has run before, the existing rows of `fillFrom` are replayed into it.
+   */
+  declareState(id: string, options?: { readonly fillFrom?: readonly Origin[] }): void;
   /** A declared state. Its writes commit with this epoch's positions and output. */
   state(id: string): State;
   /** Dead-letters a record that a step failed on, or throws the error that stops the run. */
@@ -46,14 +55,26 @@ export interface Epoch {
   retry<R>(step: string, work: () => Promise<R>): Promise<R>;
   /** Tells the runtime that a batch is being worked on, not lost, until the promise settles. */
   hold(work: Promise<unknown>): void;
-  /** Asks for another epoch of the same sort even without input, to do long work in parts. `caughtUp()` waits for it. */
-  again(): void;
+  /**
+   * Asks for another epoch of the same sort, with no input, to do long work in parts. `caughtUp()` waits for it. With
+   * `partial`, this epoch ends inside a transaction, so a transactional sink commits it together with the next.
+   */
+  again(options?: { readonly partial?: boolean }): void;
+  /** Asks for an ordinary epoch no later than a time, even if the sources stay idle. `caughtUp()` does not wait for it. */
+  wakeAt(time: number): void;
+  /**
+   * Has a source replay its rows into a state, and says whether it can. The source is not consistent until that is over,
+   * and an ordinary epoch follows.
+   */
+  refill(stateId: string, source: string): boolean;
   /** Calls back once this epoch's state is durable, before `caughtUp()` resolves and before any later commit starts. */
   afterCommit(callback: () => void): void;
 }
 
 export interface Replay {
   readonly number: number;
+  /** Whether any output takes part. If none does, it only fills states, and what operators emit is dropped. */
+  readonly forNewOutputs: boolean;
   /** Whether a state is new and takes these records. An older one has seen them: it ignores them and emits what it keeps. */
   fills(stateId: string): boolean;
 }

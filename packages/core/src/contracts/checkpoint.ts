@@ -3,18 +3,34 @@ import type { Positions } from './source.ts';
 /** Positions by source id. */
 export type SourcePositions = Readonly<Record<string, Positions>>;
 
-/** How far a pipeline has got. It is plain JSON: a transactional sink stores it whole and hands it back unchanged. */
-export interface Checkpoint {
+/** Where a pipeline stands at the end of an epoch. */
+export interface Progress {
   readonly format: number;
   /** Names one unbroken run of epochs. A reset starts another. */
   readonly history: string;
-  /** Raised by each process that takes over. */
-  readonly fence: number;
   readonly epoch: number;
   readonly positions: SourcePositions;
+  readonly unfinished: Unfinished;
   readonly plan: PlanRecord;
-  /** In a sink's copy: whether every sink without transactions already had everything up to this epoch. */
-  readonly othersDelivered?: boolean;
+}
+
+/** Plain JSON: a transactional sink stores it whole and hands it back unchanged. */
+export interface Checkpoint extends Progress {
+  /** Raised by each process that takes over. */
+  readonly fence: number;
+  /** Whether every sink without transactions already had everything up to this epoch. */
+  readonly othersDelivered: boolean;
+}
+
+/** Work that goes on in the next epoch. */
+export interface Unfinished {
+  /** The source that stands inside a transaction. */
+  readonly transaction?: string | undefined;
+  /** The sources with a backfill under way, and those with a replay. */
+  readonly backfills: readonly string[];
+  readonly replays: readonly string[];
+  /** The sort of epoch that an operator asked to have again. */
+  readonly again?: 'live' | 'replay' | undefined;
 }
 
 /** What a restart must know of the pipeline that wrote a checkpoint. */

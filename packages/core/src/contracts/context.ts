@@ -8,6 +8,14 @@ export interface Logger {
   error(message: string, fields?: LogFields): void;
 }
 
+/** The runtime's only way to time, so that tests can replace it. */
+export interface Clock {
+  /** Milliseconds since 1970. */
+  now(): number;
+  /** Calls back after a delay, and returns a function that cancels. A delay of 0 lets pending I/O run first. */
+  schedule(callback: () => void, milliseconds: number): () => void;
+}
+
 /** What the runtime tells every connector. */
 export interface ConnectorContext {
   /** The pipeline's name: letters, digits, `_` and `-`. */

@@ -32,13 +32,21 @@ export interface SinkContext extends ConnectorContext {
   refuseIfCaptured(resource: Resource): void;
 }
 
+/** Where the records of one write stand in their sources. */
+export interface WriteContext {
+  /** A backfill was under way, so the target may lack rows that the source has. */
+  readonly backfilling: boolean;
+  /** They end inside a source transaction, which a later write continues. */
+  readonly partial: boolean;
+}
+
 export interface SinkWriter<T> {
   /**
    * Writes records, in order; never called with none. Outside a transaction they are durable once this resolves.
    * If a record is at fault, throw kind `record`, naming it where possible, and stay usable: the runtime then writes
    * the records around it again. In a transaction, a call that throws so must leave no trace.
    */
-  readonly write: (records: readonly T[]) => Promise<void>;
+  readonly write: (records: readonly T[], context: WriteContext) => Promise<void>;
   /** Also called after a failure, and while another call hangs. An open transaction must not commit. */
   close(): Promise<void>;
 }

@@ -25,6 +25,8 @@ export type Writes = ReadonlyMap<string, Uint8Array | undefined>;
 export interface Store {
   /** For logs and errors: `LMDB store in .tailrace`. */
   readonly name: string;
+  /** Undelivered output then counts against the `memory` budget, not `disk`. */
+  readonly inMemory?: boolean;
   /** Takes the pipeline's lease and raises its fence. Throws kind `busy` while a live process holds it. */
   open(context: StoreContext): Promise<StoreSession>;
 }

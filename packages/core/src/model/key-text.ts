@@ -1,6 +1,6 @@
 import { toJsonText } from './json-text.ts';
 
-/** A key's values as one string, the same in every process: `7` for one column, `["eu",7]` for several. */
+/** A key's values as one string to partition by, the same in every process: `7` for one column, `["eu",7]` for several. */
 export function keyText(key: object): string {
   const values = Object.values(key);
   const only: unknown = values[0];

@@ -1,0 +1,30 @@
+import type { PlainSink } from './contracts/sink.ts';
+import { TailraceError, toTailraceError } from './model/error.ts';
+
+/**
+ * Hands records to a function, at least once and in order. They count as durable when its promise resolves. A network
+ * error or a `TailraceError` of kind `transient` is retried; any other error is taken to be a record's fault.
+ */
+export function callbackSink<T>(
+  callback: (records: readonly T[], context: { readonly signal: AbortSignal }) => unknown,
+): PlainSink<T> {
+  if (typeof callback !== 'function') {
+    throw new TailraceError('config', 'it needs a function', {
+      place: 'callbackSink()',
+      remedy: 'Pass async (records) => { ... }.',
+    });
+  }
+  return {
+    name: 'callback',
+    open: async ({ id, signal }) => ({
+      async write(records) {
+        try {
+          await callback(records, { signal });
+        } catch (error) {
+          throw toTailraceError(error, `output "${id}"`, 'record');
+        }
+      },
+      close: async () => {},
+    }),
+  };
+}

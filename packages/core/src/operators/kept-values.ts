@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { Batch, Epoch, Origin, State } from '../contracts/batch.ts';
+import { TailraceError } from '../model/error.ts';
+import { toJsonText } from '../model/json-text.ts';
+import { decodeValue, encodeValue } from '../store/codec.ts';
+import { firstEntries, NUMBER_KEY_LENGTH, numberKey, prefixRange, textKey } from '../store/keys.ts';
+
+export const stateIdSchema = z.string().min(1).max(100);
+export const ttlSchema = z.number().positive().optional();
+export const functionSchema = z.custom<unknown>((value) => typeof value === 'function', 'expected a function');
+
+/** How many entries one epoch expires, deletes or replays beyond the size of its input. */
+export const PAGE = 5000;
+
+const VALUES = 'v';
+const BY_TIME = 't';
+const NOTES = 'n';
+const NOTHING = new Uint8Array();
+
+/** A user's key as a state key. Keys with the same JSON are the same, whatever the order of their properties. */
+export function stateKey(key: unknown): string {
+  if (key === undefined)
+    throw new TailraceError('record', 'its key is undefined', { remedy: 'Give every record a key.' });
+  const isRow = typeof key === 'object' && key !== null && Object.getPrototypeOf(key) === Object.prototype;
+  return textKey(toJsonText(isRow ? Object.entries(key).sort(([a], [b]) => (a < b ? -1 : 1)) : key));
+}
+
+/** The origins of a stream that has passed through a state which can replay itself. */
+export function keptIn(id: string, { origins }: Pick<Batch<unknown>, 'origins'>): Origin[] {
+  return origins.map((origin) => ({ ...origin, keptIn: [...origin.keptIn, id] }));
+}
+
+/** One epoch's access to an operator's values, each of which expires `ttl` milliseconds after it was last set. */
+export class KeptValues<V> {
+  readonly #state: State;
+  readonly #now: number;
+  readonly #ttl: number | undefined;
+
+  constructor(epoch: Epoch, id: string, ttl: number | undefined) {
+    this.#state = epoch.state(id);
+    this.#now = Math.floor(epoch.time);
+    this.#ttl = ttl;
+  }
+
+  /** A fresh copy each time. */
+  get(key: string): V | undefined {
+    const stored = this.#state.get(VALUES + key);
+    return stored && this.#unexpired(stored);
+  }
+
+  set(key: string, value: V): void {
+    const stored = encodeValue([this.#now, value]);
+    if (this.#ttl !== undefined) {
+      const earlier = this.#state.get(VALUES + key);
+      if (earlier) this.#state.delete(BY_TIME + numberKey(timeOf(earlier)) + key);
+      this.#state.set(BY_TIME + numberKey(this.#now) + key, NOTHING);
+    }
+    this.#state.set(VALUES + key, stored);
+  }
+
+  delete(key: string): void {
+    this.#state.delete(VALUES + key);
+  }
+
+  /** Frees up to `limit` expired values. */
+  expire(limit: number): void {
+    if (this.#ttl === undefined || this.#now < this.#ttl) return;
+    const expired = { from: BY_TIME, to: BY_TIME + numberKey(Math.floor(this.#now - this.#ttl) + 1) };
+    for (const [indexKey] of firstEntries(this.#state, expired, limit)) {
+      const key = indexKey.slice(BY_TIME.length + NUMBER_KEY_LENGTH);
+      if (this.get(key) === undefined) this.delete(key);
+      this.#state.delete(indexKey);
+    }
+  }
+
+  /** Deletes a page of the values under a prefix, and says whether any may remain. */
+  deleteSome(prefix: string): boolean {
+    const page = firstEntries(this.#state, prefixRange(VALUES + prefix), PAGE);
+    for (const [key] of page) this.#state.delete(key);
+    return page.length === PAGE;
+  }
+
+  /** The next page of all the values, for a replay. Asks for another epoch until there is none. */
+  replayPage(epoch: Epoch, replay: number): V[] {
+    const all = prefixRange(VALUES);
+    const cursor = this.note<{ replay: number; from: string }>('replay');
+    const from = cursor?.replay === replay ? cursor.from : all.from;
+    if (from === all.to) return [];
+    const page = firstEntries(this.#state, { from, to: all.to }, PAGE);
+    const last = page[PAGE - 1];
+    this.setNote('replay', { replay, from: last ? `${last[0]}\0` : all.to });
+    if (last) epoch.again();
+    return page.map(([, stored]) => this.#unexpired(stored)).filter((value) => value !== undefined);
+  }
+
+  /** The operator's own bookkeeping, which never expires. */
+  note<N>(name: string): N | undefined {
+    const stored = this.#state.get(NOTES + name);
+    return stored && decodeValue<N>(stored);
+  }
+
+  setNote(name: string, note: unknown): void {
+    this.#state.set(NOTES + name, encodeValue(note));
+  }
+
+  #unexpired(stored: Uint8Array): V | undefined {
+    const [time, value] = decodeValue<[number, V]>(stored);
+    return this.#ttl !== undefined && time + this.#ttl <= this.#now ? undefined : value;
+  }
+}
+
+const timeOf = (stored: Uint8Array): number => decodeValue<[number]>(stored)[0];

@@ -1,0 +1,76 @@
+import { map, Observable, type OperatorFunction, share, zip } from 'rxjs';
+import type { Batch, Stream } from '../contracts/batch.ts';
+import { TailraceError, toTailraceError } from '../model/error.ts';
+import type { Catalog } from '../model/schema.ts';
+
+/** An ordinary pipeable operator, from batches to batches. */
+export type Operator<T, U> = OperatorFunction<Batch<T>, Batch<U>>;
+
+/** For a step after which nothing is known of the tables until records arrive. */
+export const NO_TABLES: Catalog = new Map();
+
+/**
+ * Makes an operator of a function that is called once per epoch, however many branches subscribe. It holds nothing
+ * between epochs, so there is nothing to flush on completion. A throw stops the run.
+ */
+export function operator<In extends Pick<Batch<unknown>, 'epoch'>, U>(
+  name: string,
+  step: (batch: In) => Batch<U> | Promise<Batch<U>>,
+): OperatorFunction<In, Batch<U>> {
+  return (upstream) =>
+    new Observable<Batch<U>>((subscriber) => {
+      const fail = (error: unknown): void => subscriber.error(toTailraceError(error, name));
+      const next = (batch: In): void => {
+        try {
+          const result = step(batch);
+          if (result instanceof Promise) batch.epoch.hold(result.then((output) => subscriber.next(output), fail));
+          else subscriber.next(result);
+        } catch (error) {
+          fail(error);
+        }
+      };
+      return upstream.subscribe({
+        next,
+        error: (error) => subscriber.error(error),
+        complete: () => subscriber.complete(),
+      });
+    }).pipe(share());
+}
+
+/** One epoch's batches of several streams, with what they say of tables and origins merged. */
+export interface Zipped<T> extends Omit<Batch<T>, 'records'> {
+  readonly batches: readonly Batch<T>[];
+}
+
+/** Lets streams meet: waits until each has emitted its batch of an epoch. */
+export function zipEpochs<T>(name: string, streams: readonly Stream<T>[]): Observable<Zipped<T>> {
+  if (streams.length === 0) throw new TailraceError('config', 'it needs at least one stream', { place: name });
+  return zip([...streams]).pipe(
+    map((batches) => {
+      const { epoch } = batches[0] as Batch<T>;
+      if (batches.some((batch) => batch.epoch !== epoch)) {
+        throw new TailraceError('pipeline', 'its streams are at different epochs, so one lost or repeated a batch', {
+          place: name,
+          remedy: 'Use stock RxJS operators inside perRecord(), where they act on records.',
+        });
+      }
+      const tables = new Map(batches.flatMap((batch) => [...batch.tables]));
+      return { epoch, batches, tables, origins: batches.flatMap((batch) => batch.origins) };
+    }),
+  );
+}
+
+/** Collects what `visit` emits for each record. If it throws, that record is rejected and has emitted nothing. */
+export function eachRecord<T, U>(name: string, batch: Batch<T>, visit: (record: T, output: U[]) => void): U[] {
+  const output: U[] = [];
+  for (const record of batch.records) {
+    const { length } = output;
+    try {
+      visit(record, output);
+    } catch (error) {
+      output.length = length;
+      batch.epoch.reject(name, record, error);
+    }
+  }
+  return output;
+}

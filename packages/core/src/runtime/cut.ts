@@ -1,0 +1,124 @@
+import type { Progress } from '../contracts/checkpoint.ts';
+import type { Chunk, Json } from '../contracts/source.ts';
+import { type Inlet, weighChunk } from './inlet.ts';
+
+/** The input of one epoch. */
+export interface Cut {
+  readonly chunks: ReadonlyMap<string, readonly Chunk<unknown>[]>;
+  readonly replay: boolean;
+}
+
+/** An epoch ends at the first transaction boundary that reaches any of these. */
+export interface CutLimits {
+  readonly weight: number;
+  readonly transactions: number;
+  readonly chunks: number;
+}
+
+/** Decides where epochs end: at transaction boundaries, unless one transaction fills its source's queue. */
+export class Cutter {
+  readonly #inlets: readonly Inlet[];
+  /** Sources take turns to go first, so that a busy one cannot use up every epoch. */
+  #turn = 0;
+
+  constructor(inlets: readonly Inlet[]) {
+    this.#inlets = inlets;
+  }
+
+  /** `inside` is the source whose transaction spans epochs, if any. The others wait for its end. */
+  isReady(inside: string | undefined): boolean {
+    return this.#inlets.some((inlet) => (!inside || inlet.id === inside) && (inlet.isFull || hasBoundary(inlet)));
+  }
+
+  cut(inside: string | undefined, limits: CutLimits): Cut {
+    const first = this.#turn++ % this.#inlets.length;
+    const inTurn = [...this.#inlets.slice(first), ...this.#inlets.slice(0, first)];
+    const ready = inTurn.filter((inlet) => (!inside || inlet.id === inside) && (inlet.isFull || hasBoundary(inlet)));
+    const leader = ready[0];
+    const replay = leader?.queue[0]?.replay ?? false;
+    if (leader && !hasBoundary(leader)) {
+      return { replay, chunks: new Map([[leader.id, leader.take(leader.queue.length)]]) };
+    }
+
+    const chunks = new Map<string, Chunk<unknown>[]>();
+    const room = { ...limits };
+    for (const inlet of ready) {
+      if (room.weight <= 0 || room.transactions <= 0) break;
+      const count = countWhole(inlet.queue, replay, room);
+      if (count > 0) chunks.set(inlet.id, inlet.take(count));
+    }
+    return { replay, chunks };
+  }
+}
+
+function hasBoundary({ queue }: Inlet): boolean {
+  return queue.some((chunk) => !chunk.partial);
+}
+
+/** How many chunks to take so that they end at a boundary. What they use is taken off `room`. */
+function countWhole(
+  queue: readonly Chunk<unknown>[],
+  replay: boolean,
+  room: { weight: number; transactions: number; readonly chunks: number },
+): number {
+  let count = 0;
+  let weight = 0;
+  for (const [index, chunk] of queue.entries()) {
+    // A transaction is of the sort of its first chunk.
+    if (index === count && (chunk.replay ?? false) !== replay) break;
+    weight += weighChunk(chunk);
+    if (chunk.partial) continue;
+    count = index + 1;
+    room.weight -= weight;
+    room.transactions -= chunk.transactions ?? 0;
+    weight = 0;
+    if (room.weight <= 0 || room.transactions <= 0 || count >= room.chunks) break;
+  }
+  return count;
+}
+
+/** Where the pipeline stands once a cut has been taken in. */
+export function advance(progress: Progress, epoch: number, { chunks }: Cut): Progress {
+  const positions = { ...progress.positions };
+  let { transaction } = progress.unfinished;
+  const backfills = new Set(progress.unfinished.backfills);
+  const replays = new Set(progress.unfinished.replays);
+  for (const [source, taken] of chunks) {
+    const moved: Record<string, Json> = { ...positions[source] };
+    for (const chunk of taken) Object.assign(moved, chunk.positions);
+    positions[source] = moved;
+    const last = taken.at(-1);
+    transaction = last?.partial ? source : undefined;
+    backfills[last?.backfilling ? 'add' : 'delete'](source);
+    replays[last?.replaying ? 'add' : 'delete'](source);
+  }
+  return {
+    ...progress,
+    epoch,
+    positions,
+    unfinished: { transaction, backfills: [...backfills], replays: [...replays] },
+  };
+}
+
+export function recordsOf(chunks: readonly Chunk<unknown>[]): readonly unknown[] {
+  if (chunks.length === 1) return (chunks[0] as Chunk<unknown>).records;
+  const records: unknown[] = [];
+  for (const chunk of chunks) for (const record of chunk.records) records.push(record);
+  return records;
+}
+
+export function measure({ chunks }: Cut): { bytes: number; records: number; transactions: number } {
+  const total = { bytes: 0, records: 0, transactions: 0 };
+  for (const taken of chunks.values()) {
+    for (const { bytes, records, transactions = 0 } of taken) {
+      total.bytes += bytes;
+      total.records += records.length;
+      total.transactions += transactions;
+    }
+  }
+  return total;
+}
+
+export function hasBackfillChunk({ chunks }: Cut): boolean {
+  return [...chunks.values()].some((taken) => taken.some((chunk) => chunk.backfilling || chunk.replaying));
+}

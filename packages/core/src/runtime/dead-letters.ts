@@ -1,0 +1,106 @@
+import type { Progress, SourcePositions } from '../contracts/checkpoint.ts';
+import type { DeadLetter } from '../contracts/dead-letter.ts';
+import type { Sink, SinkContext, SinkWriter, TransactionalWriter } from '../contracts/sink.ts';
+import type { Undecodable } from '../contracts/source.ts';
+import { isChange } from '../model/change.ts';
+import { TailraceError, toTailraceError } from '../model/error.ts';
+import { toJsonText } from '../model/json-text.ts';
+import { Connection } from './connection.ts';
+import { DEAD_LETTER_ID } from './graph.ts';
+import type { Scope } from './scope.ts';
+
+const PLACE = 'deadLetter sink';
+const LONGEST_POSITION = 600;
+
+/** Where a record is: its own id and table as far as it has them, and the positions that it came just before. */
+function locate(record: unknown, positions: SourcePositions): string {
+  const id = (record as { id?: unknown } | null | undefined)?.id;
+  const known = ['string', 'number', 'bigint'].includes(typeof id) ? `record ${String(id)}` : 'a record';
+  const name = isChange(record) ? `${record.op} ${record.id} of ${record.table}` : known;
+  return `${name}, read before ${toJsonText(positions)}`.slice(0, LONGEST_POSITION);
+}
+
+/** Decides the fate of a record that failed: the dead letter sink if there is one, else the end of the run. */
+export class DeadLetters {
+  count = 0;
+  readonly #scope: Scope;
+  readonly #sink: Sink<DeadLetter> | undefined;
+  readonly #connection: Connection<SinkWriter<DeadLetter>> | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(scope: Scope, refuseIfCaptured: SinkContext['refuseIfCaptured']) {
+    const sink = scope.settings.deadLetter;
+    this.#scope = scope;
+    this.#sink = sink;
+    this.#connection =
+      sink &&
+      new Connection(scope, (signal) =>
+        sink.open({ ...scope.contextFor(DEAD_LETTER_ID, signal), tables: new Map(), refuseIfCaptured }),
+      );
+  }
+
+  get enabled(): boolean {
+    return this.#sink !== undefined;
+  }
+
+  async open(): Promise<void> {
+    await this.#scope.retry(PLACE, async () => this.#connection?.open());
+  }
+
+  /** The letter for a record that a step failed on. Throws if the run must stop instead. */
+  forRecord(step: string, record: unknown, error: unknown, positions: SourcePositions): DeadLetter {
+    const kept = typeof record === 'object' && record !== null ? record : { value: record };
+    return this.#letter(step, locate(record, positions), error, { record: kept, bytes: null });
+  }
+
+  forUndecodable(step: string, { position, bytes, error }: Undecodable): DeadLetter {
+    return this.#letter(step, position, error, { record: null, bytes });
+  }
+
+  /** Resolves once the letters are durable. Callers wait for that before they commit a position. */
+  async send(letters: readonly DeadLetter[], progress: Progress): Promise<void> {
+    if (letters.length === 0) return;
+    const sent = this.#queue.then(() => this.#scope.retry(PLACE, () => this.#write(letters, progress)));
+    this.#queue = sent;
+    await sent.catch((thrown: unknown) => {
+      const { kind, problem, place, remedy } = toTailraceError(thrown, PLACE);
+      // Its own refusal of a letter must not be taken for one more record to dead-letter.
+      throw kind === 'record' ? new TailraceError('config', problem, { place, remedy, cause: thrown }) : thrown;
+    });
+    this.count += letters.length;
+    this.#scope.logger.warn(`${letters[0]?.step}: dead-lettered ${letters.length} record(s): ${letters[0]?.error}`);
+  }
+
+  async close(): Promise<void> {
+    await this.#connection?.close();
+  }
+
+  async #write(letters: readonly DeadLetter[], progress: Progress): Promise<void> {
+    try {
+      const writer = await this.#connection?.open();
+      const transaction = this.#sink?.transactional ? (writer as TransactionalWriter<DeadLetter>) : undefined;
+      await transaction?.begin();
+      await writer?.write(letters, { backfilling: false, partial: false });
+      await transaction?.commit({ ...progress, fence: 0, othersDelivered: false });
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  #letter(step: string, position: string, thrown: unknown, original: Pick<DeadLetter, 'record' | 'bytes'>): DeadLetter {
+    const error = toTailraceError(thrown, step, 'record');
+    // Nothing retries a synchronous step, so there even a passing fault stops the run rather than lose the record.
+    if (error.kind !== 'record') throw error;
+    if (!this.enabled) {
+      throw new TailraceError('record', `${error.problem.replace(/\.$/, '')} (at ${position})`, {
+        place: step,
+        remedy: `${error.remedy ?? 'Correct the step or the record.'} To set such records aside, give the pipeline a deadLetter sink.`,
+        record: original.record ?? undefined,
+        cause: error.cause,
+      });
+    }
+    const failedAt = new Date(this.#scope.clock.now()).toISOString();
+    return { pipeline: this.#scope.pipeline, step, position, error: error.problem, ...original, failedAt };
+  }
+}

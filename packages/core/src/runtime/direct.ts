@@ -1,0 +1,108 @@
+import type { State } from '../contracts/batch.ts';
+import type { Progress } from '../contracts/checkpoint.ts';
+import { TailraceError } from '../model/error.ts';
+import type { Scope } from './scope.ts';
+import { encodeJson, KEYS, type OpenStore } from './stored.ts';
+import { type Backlog, type Delivery, type EpochResult, type Parcel, type Strategy, slowest } from './strategy.ts';
+import { RECORD_OVERHEAD } from './weight.ts';
+
+interface Held {
+  readonly result: EpochResult;
+  readonly weight: number;
+}
+
+/** Write the sinks, save the positions, acknowledge. Until then an epoch's output is held in memory. */
+export class DirectStrategy implements Strategy {
+  safe: Progress;
+  held = 0;
+  rewindTo: Progress | undefined;
+  readonly #scope: Scope;
+  /** None when the only sink keeps the checkpoint. */
+  readonly #store: OpenStore | undefined;
+  /** Consecutive epochs. */
+  #epochs: Held[] = [];
+  #deliveries: readonly Delivery[] = [];
+
+  constructor(scope: Scope, store: OpenStore | undefined, start: Progress) {
+    this.#scope = scope;
+    this.#store = store;
+    this.safe = start;
+  }
+
+  get isSettled(): boolean {
+    return this.#delivered().epoch <= this.safe.epoch;
+  }
+
+  hasRoom(): boolean {
+    return this.held < this.#scope.settings.memory / 2;
+  }
+
+  accept(result: EpochResult): void {
+    let weight = RECORD_OVERHEAD;
+    for (const parcel of result.parcels.values()) weight += parcel.weight;
+    this.#epochs.push({ result, weight });
+    this.held += weight;
+  }
+
+  state(id: string): State {
+    throw new TailraceError('pipeline', `the state "${id}" was not declared in the opening epoch`);
+  }
+
+  backlog(output: string): Backlog {
+    const strategy = this;
+    return {
+      get lastEpoch() {
+        return strategy.#epochs.at(-1)?.result.progress.epoch ?? -1;
+      },
+      get bytes() {
+        return strategy.#epochs.reduce((sum, { result }) => sum + (result.parcels.get(output)?.weight ?? 0), 0);
+      },
+      get isPressing() {
+        return !strategy.hasRoom();
+      },
+      next: (after) => this.#next(output, after),
+      // A transactional sink is the only one, and its transaction may be larger than memory.
+      writtenUncommitted: (epoch) => void this.#release(epoch),
+      rewind: (delivered) => {
+        this.#release(Infinity);
+        this.rewindTo = delivered;
+      },
+    };
+  }
+
+  async run(deliveries: readonly Delivery[]): Promise<never> {
+    const { monitor, clock, settings } = this.#scope;
+    this.#deliveries = deliveries;
+    const isUrgent = (): boolean =>
+      deliveries.some(({ lastWritten }) => lastWritten > this.safe.epoch) ||
+      this.#scope.isAwaitedAfter(this.safe.epoch) ||
+      !this.hasRoom();
+
+    for (let savedAt = -Infinity; ; savedAt = clock.now()) {
+      await monitor.until(() => !this.isSettled);
+      if (this.#store) await monitor.until(isUrgent, savedAt + settings.idleCheckpointInterval - clock.now());
+      const progress = this.#delivered();
+      await this.#store?.commit(new Map([[KEYS.progress, encodeJson(progress)]]));
+      this.safe = progress;
+      for (const { result } of this.#release(progress.epoch)) for (const callback of result.commitCallbacks) callback();
+      monitor.notify();
+    }
+  }
+
+  #delivered(): Progress {
+    const lastAccepted = this.#deliveries.length === 0 ? this.#epochs.at(-1)?.result.progress : undefined;
+    return slowest(this.#deliveries) ?? lastAccepted ?? this.safe;
+  }
+
+  #next(output: string, after: number): Parcel {
+    const first = this.#epochs[0]?.result.progress.epoch ?? 0;
+    return this.#epochs[Math.max(after + 1 - first, 0)]?.result.parcels.get(output) as Parcel;
+  }
+
+  #release(through: number): Held[] {
+    const kept = this.#epochs.findIndex(({ result }) => result.progress.epoch > through);
+    const released = this.#epochs.splice(0, kept < 0 ? this.#epochs.length : kept);
+    for (const { weight } of released) this.held -= weight;
+    return released;
+  }
+}

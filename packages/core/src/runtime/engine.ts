@@ -1,0 +1,184 @@
+import type { Progress } from '../contracts/checkpoint.ts';
+import type { Guarantee } from '../contracts/sink.ts';
+import type { Positions } from '../contracts/source.ts';
+import type { KeyValueReader } from '../contracts/store.ts';
+import { TailraceError } from '../model/error.ts';
+import { DirectStrategy } from './direct.ts';
+import { Inlet } from './inlet.ts';
+import { Lane, type Seat } from './lane.ts';
+import { EpochLoop } from './loop.ts';
+import type { Scope } from './scope.ts';
+import { StagedStrategy } from './staged.ts';
+import type { Status } from './status.ts';
+import type { OpenStore } from './stored.ts';
+import type { Strategy } from './strategy.ts';
+import type { Survey } from './survey.ts';
+import type { Start, Takeover } from './takeover.ts';
+
+const guaranteeOf = ({ link }: Lane): Guarantee => (link.transactional ? 'exactly-once' : 'at-least-once');
+
+/** The moving parts of a pipeline that this process has taken over: inlets, the epoch loop, a strategy and lanes. */
+export class Engine {
+  readonly #scope: Scope;
+  readonly #survey: Survey;
+  readonly #inlets: readonly Inlet[];
+  readonly #lanes: readonly Lane[];
+  readonly #strategy: Strategy;
+  readonly #loop: EpochLoop;
+  #acknowledged: Progress | undefined;
+
+  constructor(
+    scope: Scope,
+    survey: Survey,
+    store: OpenStore | undefined,
+    takeover: Takeover,
+    { progress, outputs }: Start,
+  ) {
+    const { memory } = scope.settings;
+    const { graph, flow, deadLetters } = survey;
+    const isStaged = progress.plan.strategy === 'staged';
+    const strategy = isStaged
+      ? new StagedStrategy(scope, store as OpenStore, progress)
+      : new DirectStrategy(scope, store, progress);
+    const othersDelivered = (epoch: number): boolean =>
+      this.#lanes.every(({ link, delivered }) => link.transactional || delivered.epoch >= epoch);
+
+    this.#scope = scope;
+    this.#survey = survey;
+    this.#strategy = strategy;
+    this.#inlets = graph.inputs.map((input) => new Inlet(scope, input, progress, memory / 2 / graph.inputs.length));
+    this.#lanes = outputs.map((output) => {
+      const { link, known, seat } = output;
+      const takeSeat = async (): Promise<Seat> => seat ?? takeover.seatLater(output, progress);
+      const maxWeight = isStaged ? memory / 2 / outputs.length : Infinity;
+      return new Lane(scope, {
+        link,
+        known,
+        takeSeat,
+        maxWeight,
+        othersDelivered,
+        backlog: strategy.backlog(link.output.id),
+      });
+    });
+    this.#loop = new EpochLoop(
+      scope,
+      {
+        flow,
+        deadLetters,
+        canReplay: (id) => survey.descriptions.get(id)?.replays ?? false,
+        strategy,
+        inlets: this.#inlets,
+        lanes: this.#lanes,
+      },
+      progress,
+    );
+  }
+
+  /** Opens the sources, while no sink has a transaction open, and sets everything going. */
+  async start(): Promise<void> {
+    const scope = this.#scope;
+    await Promise.all(this.#inlets.map((inlet) => inlet.open()));
+    scope.started = true;
+    for (const lane of this.#lanes) {
+      const { place, output } = lane.link;
+      scope.logger.info(
+        `${place} (${output.sink.name}): ${guaranteeOf(lane)}, ${this.#loop.progress.plan.strategy} commit`,
+      );
+    }
+    scope.spawn(this.#strategy.run(this.#lanes));
+    for (const part of [...this.#inlets, ...this.#lanes, this.#loop]) scope.spawn(part.run());
+    scope.spawn(this.#acknowledge());
+  }
+
+  /** Resolves once every source has ended and all of it has been delivered. */
+  async finished(): Promise<void> {
+    const { monitor } = this.#scope;
+    await monitor.until(() => this.#loop.isInputOver);
+    this.#scope.flush(Infinity);
+    // A sink that loses its transaction now has the sources read again.
+    await monitor.until(() => this.#loop.isInputOver && this.#isDrained());
+  }
+
+  /** Takes no more input, and delivers what has been taken, short of a transaction that is incomplete. */
+  async drain(timeout: number): Promise<boolean> {
+    this.#loop.stop();
+    this.#scope.flush(Infinity);
+    return this.#scope.monitor.until(() => this.#isDrained(), timeout);
+  }
+
+  async caughtUp(): Promise<void> {
+    const { monitor } = this.#scope;
+    const loop = this.#loop;
+    const heads = new Map<Inlet, (positions: Positions) => boolean>();
+    for (const inlet of this.#inlets.filter(({ ended }) => !ended)) {
+      this.#scope.spawn(inlet.head().then((test) => heads.set(inlet, test) && monitor.notify()));
+    }
+    const hasReached = ({ positions }: Progress): boolean =>
+      this.#inlets.every(
+        (inlet) => (inlet.ended && inlet.queue.length === 0) || heads.get(inlet)?.(positions[inlet.id] ?? {}),
+      );
+
+    let target = Infinity;
+    await monitor.until(() => {
+      target = loop.progress.epoch;
+      return loop.isAtRest && hasReached(loop.progress);
+    });
+    this.#scope.flush(target);
+    await monitor.until(() => (this.#strategy.safe?.epoch ?? -1) >= target);
+  }
+
+  /** Undefined while a commit is under way. */
+  committedState(id: string): KeyValueReader | undefined {
+    const strategy = this.#strategy;
+    if (strategy instanceof StagedStrategy) return strategy.isCommitting ? undefined : strategy.committedState(id);
+    throw new TailraceError('pipeline', `the state "${id}" was not declared in the opening epoch`);
+  }
+
+  status(): Omit<Status, 'state' | 'retrying'> {
+    const { epoch, plan, unfinished } = this.#loop.progress;
+    const sources = this.#inlets.map(({ id, recordsRead }) => {
+      const backfilling = unfinished.backfills.includes(id) || unfinished.replays.includes(id);
+      return [
+        id,
+        { records: recordsRead, backfilling, acknowledged: this.#strategy.safe?.positions[id] ?? {} },
+      ] as const;
+    });
+    const outputs = this.#lanes.map((lane) => {
+      const { id, recordsWritten, delivered, backlog } = lane;
+      return [
+        id,
+        { guarantee: guaranteeOf(lane), records: recordsWritten, epoch: delivered.epoch, backlog: backlog.bytes },
+      ] as const;
+    });
+    return {
+      strategy: plan.strategy,
+      epoch,
+      memory: this.#inlets.reduce((sum, { weight }) => sum + weight, this.#strategy.held),
+      deadLetters: this.#survey.deadLetters.count,
+      sources: Object.fromEntries(sources),
+      outputs: Object.fromEntries(outputs),
+    };
+  }
+
+  async closeSources(): Promise<void> {
+    await Promise.all(this.#inlets.map((inlet) => inlet.close()));
+  }
+
+  #isDrained(): boolean {
+    const isDelivered = !this.#loop.isBusy && this.#strategy.isSettled && this.#lanes.every((lane) => lane.isDrained);
+    return (
+      isDelivered && this.#acknowledged === this.#strategy.safe && this.#inlets.every((inlet) => inlet.hasAcknowledged)
+    );
+  }
+
+  async #acknowledge(): Promise<never> {
+    const { monitor } = this.#scope;
+    for (;;) {
+      await monitor.until(() => this.#strategy.safe !== this.#acknowledged);
+      const { safe } = this.#strategy;
+      for (const inlet of this.#inlets) inlet.acknowledge(safe?.positions[inlet.id]);
+      this.#acknowledged = safe;
+      monitor.notify();
+    }
+  }
+}

@@ -1,0 +1,125 @@
+import type { Epoch, Origin, Replay, State } from '../contracts/batch.ts';
+import type { Progress } from '../contracts/checkpoint.ts';
+import type { DeadLetter } from '../contracts/dead-letter.ts';
+import { TailraceError } from '../model/error.ts';
+import type { Cut } from './cut.ts';
+import type { DeadLetters } from './dead-letters.ts';
+import type { Scope } from './scope.ts';
+
+export interface EpochServices {
+  readonly scope: Scope;
+  readonly deadLetters: DeadLetters;
+  state(id: string): State;
+  canReplay(source: string): boolean;
+}
+
+/** An epoch while it is in the operators. It collects what they ask of the runtime. */
+export class OpenEpoch implements Epoch {
+  readonly number: number;
+  readonly opening: boolean;
+  readonly time: number;
+  readonly replay: Replay | undefined;
+  readonly afterReset: boolean;
+  readonly hasDeadLetter: boolean;
+  readonly signal: AbortSignal;
+
+  readonly declaredStates = new Map<string, readonly Origin[]>();
+  readonly letters: DeadLetter[] = [];
+  readonly commitCallbacks: (() => void)[] = [];
+  readonly refills: { readonly stateId: string; readonly source: string }[] = [];
+  wakeTime = Infinity;
+  wantsAgain = false;
+  endsPartial = false;
+  /** How many of our operators are at work on it. */
+  holds = 0;
+  closed = false;
+
+  readonly #services: EpochServices;
+  readonly #progress: Progress;
+  readonly #cut: Cut | undefined;
+
+  /** `progress` is where the pipeline stands after the cut. The opening epoch has no cut. */
+  constructor(services: EpochServices, progress: Progress, cut?: Cut) {
+    const replay = cut?.replay ? progress.plan.replay : undefined;
+    this.number = progress.epoch;
+    this.opening = cut === undefined;
+    this.time = services.scope.clock.now();
+    this.replay = cut?.replay
+      ? {
+          number: replay?.number ?? 0,
+          forNewOutputs: Boolean(replay?.outputs.length),
+          fills: (id) => replay?.states.includes(id) ?? false,
+        }
+      : undefined;
+    this.afterReset = progress.plan.afterReset;
+    this.hasDeadLetter = services.deadLetters.enabled;
+    this.signal = services.scope.signal;
+    this.#services = services;
+    this.#progress = progress;
+    this.#cut = cut;
+  }
+
+  isConsistent(source: string): boolean {
+    const { transaction, backfills, replays } = this.#progress.unfinished;
+    if (this.endsPartial || this.refills.some((refill) => refill.source === source)) return false;
+    return transaction !== source && !backfills.includes(source) && !replays.includes(source);
+  }
+
+  isBackfilling(source: string): boolean {
+    return this.#cut?.chunks.get(source)?.some((chunk) => chunk.backfilling && !chunk.replaying) ?? false;
+  }
+
+  declareState(id: string, { fillFrom = [] }: { readonly fillFrom?: readonly Origin[] } = {}): void {
+    if (!this.opening) throw new TailraceError('pipeline', `the state "${id}" was declared after the opening epoch`);
+    if (this.declaredStates.has(id)) {
+      throw new TailraceError('pipeline', `two operators keep their state under the id "${id}"`, {
+        remedy: 'Give each an id of its own.',
+      });
+    }
+    this.declaredStates.set(id, fillFrom);
+  }
+
+  state(id: string): State {
+    if (this.closed) throw new TailraceError('pipeline', `epoch ${this.number} came again after it had ended`);
+    return this.#services.state(id);
+  }
+
+  reject(step: string, record: unknown, error: unknown): void {
+    this.letters.push(this.#services.deadLetters.forRecord(step, record, error, this.#progress.positions));
+  }
+
+  retry<R>(step: string, work: () => Promise<R>): Promise<R> {
+    return this.#services.scope.retry(step, work, 'record');
+  }
+
+  hold(work: Promise<unknown>): void {
+    const { scope } = this.#services;
+    this.holds++;
+    scope.monitor.notify();
+    scope.spawn(
+      work.finally(() => {
+        this.holds--;
+        scope.monitor.notify();
+      }),
+    );
+  }
+
+  again({ partial = false }: { readonly partial?: boolean } = {}): void {
+    this.wantsAgain = true;
+    this.endsPartial ||= partial;
+  }
+
+  wakeAt(time: number): void {
+    this.wakeTime = Math.min(this.wakeTime, time);
+  }
+
+  refill(stateId: string, source: string): boolean {
+    const isPossible = this.#services.canReplay(source);
+    if (isPossible) this.refills.push({ stateId, source });
+    return isPossible;
+  }
+
+  afterCommit(callback: () => void): void {
+    this.commitCallbacks.push(callback);
+  }
+}

@@ -1,0 +1,161 @@
+import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
+import type { Chunk, Positions, SourceReader } from '../contracts/source.ts';
+import { TailraceError, toTailraceError } from '../model/error.ts';
+import { Connection } from './connection.ts';
+import type { InputNode } from './graph.ts';
+import type { Scope } from './scope.ts';
+import { RECORD_OVERHEAD } from './weight.ts';
+
+export const weighChunk = ({ bytes, records }: Chunk<unknown>): number =>
+  bytes + RECORD_OVERHEAD * (records.length + 1);
+
+/** Reads one source ahead into a bounded queue, reconnects it, and passes acknowledgements back. */
+export class Inlet {
+  readonly id: string;
+  readonly place: string;
+  queue: Chunk<unknown>[] = [];
+  weight = 0;
+  recordsRead = 0;
+  /** The source has said that its input is over. */
+  ended = false;
+  readonly #scope: Scope;
+  readonly #quota: number;
+  readonly #connection: Connection<SourceReader<unknown>>;
+  /** Where the last chunk read ends, which is where a new reader starts. */
+  #positions: Positions;
+  #plan: PlanRecord;
+  #rewinds = 0;
+  #safe: Positions | undefined;
+  #acknowledged: { readonly reader: SourceReader<unknown>; readonly positions: Positions } | undefined;
+
+  constructor(scope: Scope, { id, source }: InputNode, { positions, plan }: Progress, quota: number) {
+    this.id = id;
+    this.place = `source "${id}"`;
+    this.#scope = scope;
+    this.#quota = quota;
+    this.#positions = positions[id] ?? {};
+    this.#plan = plan;
+    this.#connection = new Connection(scope, (signal) =>
+      source.open({
+        ...scope.contextFor(id, signal),
+        afterReset: plan.afterReset,
+        replay: this.#plan.replays[id] ?? 0,
+        positions: this.#positions,
+      }),
+    );
+  }
+
+  get isFull(): boolean {
+    return this.weight >= this.#quota;
+  }
+
+  async open(): Promise<void> {
+    await this.#scope.retry(this.place, () => this.#connection.open());
+  }
+
+  async run(): Promise<void> {
+    await Promise.all([this.#pull(), this.#passAcknowledgements()]);
+  }
+
+  take(count: number): Chunk<unknown>[] {
+    const chunks = this.queue.splice(0, count);
+    for (const chunk of chunks) this.weight -= weighChunk(chunk);
+    return chunks;
+  }
+
+  /** Forgets what was read after a point, and reads it again. */
+  async rewind({ positions, plan }: Progress): Promise<void> {
+    this.#rewinds++;
+    this.#positions = positions[this.id] ?? {};
+    this.#plan = plan;
+    this.queue = [];
+    this.weight = 0;
+    this.ended = false;
+    await this.#connection.close();
+    this.#scope.monitor.notify();
+  }
+
+  acknowledge(positions: Positions | undefined): void {
+    if (positions && Object.keys(positions).length > 0) this.#safe = positions;
+  }
+
+  get hasAcknowledged(): boolean {
+    const reader = this.#connection.current;
+    const last = this.#acknowledged;
+    return !reader || !this.#safe || (last?.reader === reader && last.positions === this.#safe);
+  }
+
+  /** A test for positions that have reached what the source holds now. */
+  head(): Promise<(positions: Positions) => boolean> {
+    return this.#scope.retry(`head of ${this.place}`, async () => {
+      await this.#scope.monitor.until(() => this.#connection.current);
+      const reader = await this.#connection.open();
+      return reader.head().catch((error: unknown) => {
+        if (reader === this.#connection.current) throw toTailraceError(error, this.place);
+        throw new TailraceError('transient', 'the connection was lost', { place: this.place, cause: error });
+      });
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+
+  async #pull(): Promise<never> {
+    const { monitor } = this.#scope;
+    const readOne = (): Promise<void> => this.#readOne();
+    for (;;) {
+      if (this.isFull || this.ended) await monitor.until(() => !this.isFull && !this.ended);
+      await this.#scope.retry(this.place, readOne);
+      monitor.notify();
+    }
+  }
+
+  async #readOne(): Promise<void> {
+    const rewinds = this.#rewinds;
+    try {
+      const reader = this.#connection.current ?? (await this.#reconnect());
+      const chunk = await reader.read();
+      if (rewinds !== this.#rewinds) return;
+      if (chunk) this.#enqueue(chunk);
+      else this.ended = true;
+    } catch (error) {
+      if (rewinds !== this.#rewinds) return;
+      await this.#connection.close();
+      throw error;
+    }
+  }
+
+  async #reconnect(): Promise<SourceReader<unknown>> {
+    const reader = await this.#connection.open();
+    // An idle source may not return a chunk for a long time, and is healthy meanwhile.
+    this.#scope.faults.delete(this.place);
+    this.#scope.monitor.notify();
+    return reader;
+  }
+
+  #enqueue(chunk: Chunk<unknown>): void {
+    this.queue.push(chunk);
+    this.weight += weighChunk(chunk);
+    this.recordsRead += chunk.records.length;
+    this.#positions = { ...this.#positions, ...chunk.positions };
+  }
+
+  async #passAcknowledgements(): Promise<never> {
+    for (;;) {
+      await this.#scope.monitor.until(() => !this.hasAcknowledged);
+      await this.#scope.retry(`acknowledging to ${this.place}`, async () => {
+        const [reader, positions] = [this.#connection.current, this.#safe];
+        if (!reader || !positions) return;
+        try {
+          await reader.acknowledge?.(positions);
+          this.#acknowledged = { reader, positions };
+        } catch (error) {
+          // The reader's successor is told in its turn.
+          if (reader === this.#connection.current) throw toTailraceError(error, this.place);
+        }
+      });
+      this.#scope.monitor.notify();
+    }
+  }
+}

@@ -1,0 +1,185 @@
+import type { Batch } from '../contracts/batch.ts';
+import type { Progress } from '../contracts/checkpoint.ts';
+
+import { TailraceError } from '../model/error.ts';
+import { advance, type Cut, Cutter, hasBackfillChunk, measure, recordsOf } from './cut.ts';
+import type { DeadLetters } from './dead-letters.ts';
+import { OpenEpoch } from './epoch.ts';
+import type { Flow } from './flow.ts';
+import type { Inlet } from './inlet.ts';
+import type { Lane } from './lane.ts';
+import { withRefills } from './replan.ts';
+import type { Scope } from './scope.ts';
+import { mayBePartial, type Parcel, type Strategy } from './strategy.ts';
+import { weigh } from './weight.ts';
+
+export interface LoopParts {
+  readonly flow: Flow;
+  readonly inlets: readonly Inlet[];
+  readonly lanes: readonly Lane[];
+  readonly strategy: Strategy;
+  readonly deadLetters: DeadLetters;
+  readonly canReplay: (source: string) => boolean;
+}
+
+/** Cuts the input into epochs, passes each through the operators, and hands the result to the strategy. */
+export class EpochLoop {
+  /** Where the last epoch handed over ends. */
+  progress: Progress;
+  /** An epoch has been cut and is not handed over yet. */
+  isBusy = false;
+  readonly #scope: Scope;
+  readonly #parts: LoopParts;
+  readonly #cutter: Cutter;
+  #lastNumber: number;
+  /** Epochs that run without input. Every start has one, in which operators pick up what they had left. */
+  readonly #owed: Set<'live' | 'replay'>;
+  #wakeTime = Infinity;
+  #partial: boolean;
+  #stopping = false;
+
+  constructor(scope: Scope, parts: LoopParts, start: Progress) {
+    this.progress = start;
+    this.#scope = scope;
+    this.#parts = parts;
+    this.#cutter = new Cutter(parts.inlets);
+    this.#lastNumber = start.epoch;
+    this.#partial = mayBePartial(start);
+    this.#owed = new Set([start.unfinished.again ?? 'live', 'live', start.plan.replay ? 'replay' : 'live']);
+  }
+
+  /** Whether `progress` is a point with no transaction, replay or operator's work left open. */
+  get isAtRest(): boolean {
+    const { rewindTo } = this.#parts.strategy;
+    return !this.isBusy && !this.#partial && this.#owed.size === 0 && !this.progress.plan.replay && !rewindTo;
+  }
+
+  get isInputOver(): boolean {
+    return this.#parts.inlets.every((inlet) => inlet.ended) && !this.#hasWork() && !this.isBusy;
+  }
+
+  /** Takes no more epochs. */
+  stop(): void {
+    this.#stopping = true;
+  }
+
+  async run(): Promise<never> {
+    const { monitor, clock } = this.#scope;
+    const { strategy } = this.#parts;
+    const canGo = (): boolean => !this.#stopping && strategy.hasRoom(this.#partial) && this.#hasWork();
+    for (;;) {
+      if (!(await monitor.until(canGo, this.#wakeTime - clock.now()))) {
+        if (this.#wakeTime <= clock.now()) this.#wake();
+        continue;
+      }
+      // Whatever else has already arrived joins this epoch, and a source that never waits cannot starve the timers.
+      await monitor.sleep(0);
+      if (!canGo()) continue;
+      this.isBusy = true;
+      if (strategy.rewindTo) await this.#rewind(strategy.rewindTo);
+      else await this.#process(this.#nextCut());
+      this.isBusy = false;
+      monitor.notify();
+    }
+  }
+
+  #wake(): void {
+    this.#wakeTime = Infinity;
+    this.#owed.add('live');
+  }
+
+  #hasWork(): boolean {
+    const inside = this.progress.unfinished.transaction;
+    if (this.#parts.strategy.rewindTo || this.#owed.size > 0 || this.#cutter.isReady(inside)) return true;
+    for (const { id, place, ended, queue } of this.#parts.inlets) {
+      if (ended && (id === inside || (!inside && queue.length > 0))) {
+        throw new TailraceError('unexpected', 'its input ended inside a transaction', { place });
+      }
+    }
+    return false;
+  }
+
+  #nextCut(): Cut {
+    for (const sort of this.#owed) {
+      this.#owed.delete(sort);
+      return { chunks: new Map(), replay: sort === 'replay' };
+    }
+    const { memory, chunksPerEpoch } = this.#scope.settings;
+    const cut = this.#cutter.cut(this.progress.unfinished.transaction, {
+      weight: memory / 4,
+      transactions: Math.min(...this.#parts.lanes.map((lane) => lane.transactionRoom)),
+      chunks: chunksPerEpoch?.() ?? Infinity,
+    });
+    this.#scope.monitor.notify();
+    return cut;
+  }
+
+  async #process(cut: Cut): Promise<void> {
+    const { flow, strategy, deadLetters, lanes, canReplay } = this.#parts;
+    const taken = advance(this.progress, ++this.#lastNumber, cut);
+    const epoch = new OpenEpoch(
+      { scope: this.#scope, deadLetters, canReplay, state: (id) => strategy.state(id) },
+      taken,
+      cut,
+    );
+    for (const [source, chunks] of cut.chunks) {
+      for (const { undecodable = [] } of chunks) {
+        for (const input of undecodable) epoch.letters.push(deadLetters.forUndecodable(`source "${source}"`, input));
+      }
+    }
+
+    const batches = await flow.pass(epoch, (source) => recordsOf(cut.chunks.get(source) ?? []));
+    await deadLetters.send(epoch.letters, taken);
+    this.#scope.signal.throwIfAborted();
+    if (strategy.rewindTo) return;
+
+    const progress = this.#conclude(withRefills(taken, epoch), epoch);
+    const backfilling = [this.progress, progress].some(isBackfilling) || hasBackfillChunk(cut);
+    const partial = epoch.endsPartial || progress.unfinished.transaction !== undefined;
+    const input = measure(cut);
+    const parcels = new Map<string, Parcel>();
+    for (const lane of lanes) {
+      const isAddressed = !cut.replay || taken.plan.replay?.outputs.includes(lane.id);
+      const { records } = isAddressed ? (batches.get(lane.id) as Batch<unknown>) : { records: [] };
+      // Sampling can miss a rare huge record, which the size of the input does not.
+      const weight = Math.max(weigh(records), input.bytes * Math.min(records.length / Math.max(input.records, 1), 1));
+      const transactions = records.length > 0 ? input.transactions : 0;
+      const parcel = { progress, records, weight, transactions, partial, backfilling, time: epoch.time };
+      parcels.set(lane.id, parcel);
+      lane.expect(parcel);
+    }
+    strategy.accept({ progress, partial, parcels, commitCallbacks: epoch.commitCallbacks });
+    this.progress = progress;
+    this.#partial = partial;
+    // A replay epoch does not reach every operator's ordinary work, so it cannot call off an earlier request.
+    this.#wakeTime = Math.min(epoch.wakeTime, cut.replay ? this.#wakeTime : Infinity);
+    const refilled = this.#parts.inlets.filter(({ id }) => epoch.refills.some(({ source }) => source === id));
+    await Promise.all(refilled.map((inlet) => inlet.rewind(progress)));
+  }
+
+  /** Notes what the operators have left to do, and closes a replay that has nothing left. */
+  #conclude(taken: Progress, epoch: OpenEpoch): Progress {
+    const again = epoch.wantsAgain ? (epoch.replay ? 'replay' : 'live') : undefined;
+    if (again) {
+      // It goes first, as it may continue a transaction.
+      const later = [...this.#owed];
+      this.#owed.clear();
+      for (const sort of [again, ...later] as const) this.#owed.add(sort);
+    }
+    const isReplayOver = taken.plan.replay && !this.#owed.has('replay') && taken.unfinished.replays.length === 0;
+    if (isReplayOver) this.#owed.add('live');
+    const plan = isReplayOver ? { ...taken.plan, replay: undefined } : taken.plan;
+    return { ...taken, plan, unfinished: { ...taken.unfinished, again } };
+  }
+
+  async #rewind(to: Progress): Promise<void> {
+    this.progress = to;
+    this.#partial = false;
+    this.#parts.strategy.rewindTo = undefined;
+    await Promise.all(this.#parts.inlets.map((inlet) => inlet.rewind(to)));
+  }
+}
+
+function isBackfilling({ unfinished }: Progress): boolean {
+  return unfinished.backfills.length > 0 || unfinished.replays.length > 0;
+}

@@ -1,0 +1,80 @@
+import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
+import { TailraceError } from '../model/error.ts';
+import { deleteRange } from '../store/keys.ts';
+import type { PendingWrites } from '../store/log.ts';
+import type { Graph } from './graph.ts';
+import { blankProgress } from './history.ts';
+import { Resources } from './resources.ts';
+import type { Scope } from './scope.ts';
+import { encodeJson, KEYS, type OpenStore } from './stored.ts';
+import { survey } from './survey.ts';
+
+/**
+ * Ends a pipeline's history: removes what its sources created, then its state, undelivered output and checkpoints.
+ * With `restart`, leaves the beginning of a new history in their place. Safe to repeat if it is cut short.
+ */
+export async function endHistory(
+  scope: Scope,
+  graph: Graph,
+  { restart }: { readonly restart: boolean },
+): Promise<void> {
+  let resources: Resources | undefined;
+  scope.spawn(refuseToWait(scope));
+  try {
+    resources = new Resources(scope, await survey(scope, graph));
+    const store = await resources.openStore();
+    const links = resources.links.filter((link) => link.transactional);
+    // A target that cannot be reached must show before anything is removed.
+    let epoch = readLastEpoch(store);
+    for (const link of links) {
+      await scope.retry(link.place, async () => {
+        epoch = Math.max(epoch, (await link.begin())?.epoch ?? 0);
+        await link.rollback();
+      });
+    }
+    for (const { id, source } of graph.inputs) {
+      await scope.retry(`source "${id}"`, async () => source.retire?.(scope.contextFor(id)));
+    }
+
+    // Epochs go on rising, so that versions made from them do too.
+    const blank = blankProgress();
+    const next = restart ? { ...blank, epoch: epoch + 1, plan: { ...blank.plan, afterReset: true } } : undefined;
+    if (store) await replaceContents(store, next);
+    for (const link of links) {
+      await scope.retry(link.place, async () => link.commit(fenced(next, await link.begin())));
+    }
+  } finally {
+    scope.end(new TailraceError('pipeline', 'the history has ended'));
+    await resources?.closeSinks();
+    await resources?.closeStore();
+  }
+}
+
+async function refuseToWait(scope: Scope): Promise<void> {
+  const { monitor, settings } = scope;
+  // A process that has just stopped may hold on for a moment.
+  do await monitor.until(() => scope.isStandby);
+  while (await monitor.until(() => !scope.isStandby, Math.min(settings.retry.startTimeout, 2000)));
+  const { problem, place } = [...scope.faults.values()].find(({ kind }) => kind === 'busy') as TailraceError;
+  throw new TailraceError('busy', problem, { place, remedy: 'Stop the running pipeline first.' });
+}
+
+function readLastEpoch(store: OpenStore | undefined): number {
+  return store?.readProgress()?.epoch ?? 0;
+}
+
+async function replaceContents(store: OpenStore, next: Progress | undefined): Promise<void> {
+  // The checkpoint goes first: without it the rest is leftovers, and with it the rest would have to be whole.
+  const writes: PendingWrites = new Map([[KEYS.progress, next && encodeJson(next)]]);
+  await store.commit(writes);
+  for (const range of [
+    { from: '', to: KEYS.progress },
+    { from: `${KEYS.progress}\0`, to: '\xff' },
+  ]) {
+    await deleteRange(store.reader, range, store.commit);
+  }
+}
+
+function fenced(next: Progress | undefined, found: Checkpoint | undefined): Checkpoint | null {
+  return next ? { ...next, fence: (found?.fence ?? 0) + 1, othersDelivered: true } : null;
+}

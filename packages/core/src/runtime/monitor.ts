@@ -1,0 +1,50 @@
+import type { Clock } from '../contracts/context.ts';
+
+/** A timer set for longer would fire at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** Lets the parts of a run wait on each other's state. Whoever changes state that a condition reads calls `notify`. */
+export class Monitor {
+  readonly #checks = new Set<() => void>();
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+
+  constructor(clock: Clock, signal: AbortSignal) {
+    this.#clock = clock;
+    this.#signal = signal;
+    signal.addEventListener('abort', () => this.notify());
+  }
+
+  notify(): void {
+    for (const check of this.#checks) check();
+  }
+
+  /** Resolves to true once the condition holds, or to false after the timeout. Rejects when the run ends. */
+  until(condition: () => unknown, timeout = Infinity): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      let cancelTimer: (() => void) | undefined;
+      const settle = <V>(how: (value: V) => void, value: V): void => {
+        this.#checks.delete(check);
+        cancelTimer?.();
+        how(value);
+      };
+      const check = (): void => {
+        try {
+          this.#signal.throwIfAborted();
+          if (condition()) settle(resolve, true);
+        } catch (error) {
+          settle(reject, error);
+        }
+      };
+      this.#checks.add(check);
+      check();
+      if (this.#checks.has(check) && timeout < Infinity) {
+        cancelTimer = this.#clock.schedule(() => settle(resolve, false), Math.min(Math.max(timeout, 0), LONGEST_TIMER));
+      }
+    });
+  }
+
+  async sleep(milliseconds: number): Promise<void> {
+    await this.until(() => false, milliseconds);
+  }
+}

@@ -1,0 +1,154 @@
+import type { State } from '../contracts/batch.ts';
+import type { Progress } from '../contracts/checkpoint.ts';
+import type { KeyValueReader } from '../contracts/store.ts';
+import { TailraceError } from '../model/error.ts';
+import { within } from '../store/keys.ts';
+import type { PendingWrites } from '../store/log.ts';
+import { StateOverlay } from '../store/state-overlay.ts';
+import { type Committed, encodeParcel, Outbox } from './outbox.ts';
+import type { Scope } from './scope.ts';
+import { encodeJson, KEYS, type OpenStore } from './stored.ts';
+import { type Delivery, type EpochResult, mayBePartial, type Strategy, slowest } from './strategy.ts';
+
+/** Roughly what a write costs in memory beyond its key and value. */
+const WRITE_OVERHEAD = 300;
+
+/** The epochs that the next commit will hold. */
+interface Stage {
+  readonly writes: PendingWrites;
+  readonly afterCommit: (() => void)[];
+  weight: number;
+  last: Committed | undefined;
+}
+
+const emptyStage = (): Stage => ({ writes: new Map(), afterCommit: [], weight: 0, last: undefined });
+
+/** Commit positions, state and output to the store together; then deliver; then acknowledge. */
+export class StagedStrategy implements Strategy {
+  committed: Committed;
+  held = 0;
+  isCommitting = false;
+  rewindTo: undefined;
+  readonly #scope: Scope;
+  readonly #store: OpenStore;
+  readonly #states: ReadonlyMap<string, StateOverlay>;
+  readonly #outboxes: ReadonlyMap<string, Outbox>;
+  readonly #diskLimit: number;
+  #stage = emptyStage();
+  #deliveries: readonly Delivery[] = [];
+  #warnedAt = -Infinity;
+
+  constructor(scope: Scope, store: OpenStore, start: Progress) {
+    const { memory, disk } = scope.settings;
+    this.#scope = scope;
+    this.#store = store;
+    this.#diskLimit = store.inMemory ? Math.min(disk, memory / 2) : disk;
+    this.committed = { progress: start, partial: mayBePartial(start) };
+    this.#states = new Map(start.plan.states.map((id) => [id, new StateOverlay(this.committedState(id))]));
+    this.#outboxes = new Map(start.plan.outputs.map((id) => [id, new Outbox(id, store, this)]));
+  }
+
+  get safe(): Progress | undefined {
+    return this.#outboxes.size === 0 ? this.committed.progress : slowest(this.#deliveries);
+  }
+
+  get isSettled(): boolean {
+    return !this.isCommitting && !this.#stage.last && !this.#hasDeliveriesToNote();
+  }
+
+  get isFull(): boolean {
+    let bytes = 0;
+    for (const outbox of this.#outboxes.values()) bytes += outbox.bytes;
+    return bytes >= this.#diskLimit;
+  }
+
+  hasRoom(insideTransaction: boolean): boolean {
+    // A transactional sink frees nothing before the transaction's end, so the disk limit has to give way to it.
+    return this.held < this.#scope.settings.memory / 2 && (insideTransaction || !this.isFull);
+  }
+
+  state(id: string): State {
+    const state = this.#states.get(id);
+    if (!state) throw new TailraceError('pipeline', `the state "${id}" was not declared in the opening epoch`);
+    return state;
+  }
+
+  committedState(id: string): KeyValueReader {
+    return within(this.#store.reader, KEYS.state(id));
+  }
+
+  backlog(output: string): Outbox {
+    return this.#outboxes.get(output) as Outbox;
+  }
+
+  accept({ progress, partial, parcels, commitCallbacks }: EpochResult): void {
+    const stage = this.#stage;
+    let weight = 0;
+    for (const [output, parcel] of parcels) {
+      const outbox = this.backlog(output);
+      if (parcel.records.length === 0 && (partial || !outbox.insideTransaction)) continue;
+      const bytes = encodeParcel(output, parcel);
+      outbox.append(stage.writes, progress.epoch, bytes);
+      outbox.insideTransaction = partial;
+      weight += bytes.length + WRITE_OVERHEAD;
+    }
+    for (const [id, state] of this.#states) {
+      const writes = state.seal();
+      if (writes.size === 0) continue;
+      const prefix = KEYS.state(id);
+      for (const [key, { value }] of writes) {
+        stage.writes.set(prefix + key, value);
+        weight += key.length + (value?.length ?? 0) + WRITE_OVERHEAD;
+      }
+      stage.afterCommit.push(() => state.forget(writes));
+    }
+    stage.afterCommit.push(...commitCallbacks);
+    stage.last = { progress, partial };
+    stage.weight += weight;
+    this.held += weight;
+    if (this.isFull) this.#warnOfFullOutbox();
+  }
+
+  async run(deliveries: readonly Delivery[]): Promise<never> {
+    const { monitor, clock, settings } = this.#scope;
+    this.#deliveries = deliveries;
+    const isUrgent = (): boolean =>
+      this.#stage.writes.size > 0 ||
+      this.#stage.afterCommit.length > 0 ||
+      this.#hasDeliveriesToNote() ||
+      this.#scope.isAwaitedAfter(this.committed.progress.epoch);
+
+    for (let committedAt = -Infinity; ; committedAt = clock.now()) {
+      await monitor.until(() => !this.isSettled);
+      await monitor.until(isUrgent, committedAt + settings.idleCheckpointInterval - clock.now());
+      await this.#commit();
+      monitor.notify();
+    }
+  }
+
+  async #commit(): Promise<void> {
+    const { writes, afterCommit, weight, last = this.committed } = this.#stage;
+    this.#stage = emptyStage();
+    writes.set(KEYS.progress, encodeJson(last.progress));
+    for (const delivery of this.#deliveries) afterCommit.push(this.backlog(delivery.id).settle(writes, delivery));
+
+    this.isCommitting = true;
+    await this.#store.commit(writes);
+    this.isCommitting = false;
+    this.committed = last;
+    this.held -= weight;
+    for (const callback of afterCommit) callback();
+  }
+
+  #hasDeliveriesToNote(): boolean {
+    return this.#deliveries.some((delivery) => this.backlog(delivery.id).isBehind(delivery));
+  }
+
+  #warnOfFullOutbox(): void {
+    const { clock, logger } = this.#scope;
+    if (this.#store.inMemory || clock.now() - this.#warnedAt < 60_000) return;
+    this.#warnedAt = clock.now();
+    const [output] = [...this.#outboxes].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a));
+    logger.warn(`output "${output}" is behind: reading waits at the disk limit of ${this.#diskLimit} bytes`);
+  }
+}

@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
+import type { KeyValueReader, StoreSession, Writes } from '../contracts/store.ts';
+import { TailraceError } from '../model/error.ts';
+import { textKey } from '../store/keys.ts';
+import type { Scope } from './scope.ts';
+
+/** The version of checkpoints, and of everything that the runtime and core's operators keep in a store. */
+export const FORMAT = 1;
+
+/** Where things are in a store. */
+export const KEYS = {
+  progress: 'progress',
+  cursor: (output: string): string => `cursor/${output}`,
+  outbox: (output: string): string => `outbox/${output}/`,
+  state: (id: string): string => `state/${textKey(id.replaceAll('%', '%25').replaceAll('/', '%2F')).slice(0, 150)}/`,
+} as const;
+
+/** How far an output of a staged pipeline is known to have got. */
+export interface Cursor {
+  readonly delivered: Progress;
+  readonly isFresh: boolean;
+}
+
+const names = z.array(z.string());
+const progressSchema = z.looseObject({
+  history: z.string(),
+  epoch: z.int(),
+  positions: z.record(z.string(), z.record(z.string(), z.unknown())),
+  unfinished: z.looseObject({ backfills: names, replays: names }),
+  plan: z.looseObject({ strategy: z.enum(['direct', 'staged']), outputs: names, transactional: names, states: names }),
+});
+
+/** Refuses a checkpoint that this release did not write and cannot read. */
+export function checkFormat<P extends Progress>(progress: P, place: string): P {
+  if (progress?.format > FORMAT) {
+    throw new TailraceError(
+      'store',
+      `its checkpoint has format ${progress.format}, and this release reads up to ${FORMAT}`,
+      {
+        place,
+        remedy: 'Run the release of Tailrace that wrote it, or a later one.',
+      },
+    );
+  }
+  if (progress?.format !== FORMAT || !progressSchema.safeParse(progress).success) throw damaged(place);
+  return progress;
+}
+
+function damaged(place: string, cause?: unknown): TailraceError {
+  return new TailraceError('store', 'its checkpoint is damaged', {
+    place,
+    cause,
+    remedy: 'Restore it from a backup, or remove it and reset the pipeline.',
+  });
+}
+
+export function withoutFence({ fence: _, othersDelivered: __, ...progress }: Checkpoint): Progress {
+  return progress;
+}
+
+export const encodeJson = (value: Progress | Cursor): Uint8Array => Buffer.from(JSON.stringify(value));
+
+/** A store whose lease this run holds. */
+export class OpenStore {
+  readonly place: string;
+  readonly inMemory: boolean;
+  readonly reader: KeyValueReader;
+  readonly #scope: Scope;
+  readonly #session: StoreSession;
+
+  constructor(scope: Scope, { name, inMemory = false }: { name: string; inMemory?: boolean }, session: StoreSession) {
+    this.place = name;
+    this.inMemory = inMemory;
+    this.reader = session;
+    this.#scope = scope;
+    this.#session = session;
+  }
+
+  readProgress(): Progress | undefined {
+    const progress = this.#readJson<Progress>(KEYS.progress);
+    return progress === undefined ? undefined : checkFormat(progress, this.place);
+  }
+
+  readCursor(output: string): Cursor {
+    const cursor = this.#readJson<Cursor>(KEYS.cursor(output));
+    if (!cursor) throw damaged(this.place);
+    checkFormat(cursor.delivered, this.place);
+    return cursor;
+  }
+
+  readonly commit = (writes: Writes): Promise<void> =>
+    this.#scope.retry(this.place, () => this.#session.commit(writes), 'store');
+
+  #readJson<T>(key: string): T | undefined {
+    const stored = this.reader.get(key);
+    try {
+      return stored && (JSON.parse(Buffer.from(stored).toString()) as T);
+    } catch (error) {
+      throw damaged(this.place, error);
+    }
+  }
+}

@@ -1,0 +1,167 @@
+import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
+import { toTailraceError } from '../model/error.ts';
+import { deleteRange, prefixRange } from '../store/keys.ts';
+import type { PendingWrites } from '../store/log.ts';
+import { blankProgress, findLastProgress, reconcile } from './history.ts';
+import type { Seat } from './lane.ts';
+import { replan } from './replan.ts';
+import type { Scope } from './scope.ts';
+import type { SinkLink } from './sink-link.ts';
+import { type Cursor, encodeJson, KEYS, type OpenStore } from './stored.ts';
+import type { Survey } from './survey.ts';
+
+export interface OutputStart {
+  readonly link: SinkLink;
+  readonly known: Cursor;
+  /** Undefined for a sink that could not be reached. */
+  readonly seat: Seat | undefined;
+}
+
+export interface Start {
+  readonly progress: Progress;
+  readonly outputs: readonly OutputStart[];
+}
+
+/** Finds where a pipeline stopped, records how it is written now, and fences whichever process ran it before. */
+export class Takeover {
+  readonly #scope: Scope;
+  readonly #survey: Survey;
+  readonly #store: OpenStore | undefined;
+  readonly #links: readonly SinkLink[];
+
+  constructor(scope: Scope, survey: Survey, store: OpenStore | undefined, links: readonly SinkLink[]) {
+    this.#scope = scope;
+    this.#survey = survey;
+    this.#store = store;
+    this.#links = links;
+  }
+
+  run(): Promise<Start> {
+    return this.#scope.retry(`pipeline "${this.#scope.pipeline}"`, () =>
+      this.#attempt().catch(async (error: unknown) => {
+        await Promise.all(this.#links.map((link) => link.close()));
+        throw error;
+      }),
+    );
+  }
+
+  /** For a sink that was away at start-up. Epochs committed since then cannot have reached it. */
+  seatLater({ link, known }: OutputStart, start: Progress): Promise<Seat> {
+    return this.#scope.retry(link.place, async () => {
+      const found = await lock(link);
+      const delivered = link.transactional ? reconcile(found, known, start.epoch, link.place) : known.delivered;
+      // A process that has lost its lease must not fence its successor out of the sink.
+      if (link.transactional) await this.#store?.commit(new Map());
+      return this.#seat(link, found, delivered);
+    });
+  }
+
+  /** The sinks' checkpoints stay locked from reading to fencing, so that no other process moves them in between. */
+  async #attempt(): Promise<Start> {
+    const stored = this.#store?.readProgress();
+    const wasStaged = stored?.plan.strategy === 'staged';
+    const locked = await this.#lockSinks((link) => wasStaged && stored.plan.outputs.includes(link.output.id));
+    const inSinks = new Map(
+      [...locked].filter(([link]) => link.transactional).map(([{ output }, found]) => [output.id, found]),
+    );
+    const outputIds = this.#links.map(({ output }) => output.id);
+    const last = findLastProgress(stored, inSinks, outputIds) ?? blankProgress();
+    const progress = replan(last, this.#survey, wasStaged);
+
+    const starts = this.#links.map((link) => {
+      const known = this.#knownOf(link, stored, progress);
+      const isCheckable = link.transactional && locked.has(link);
+      return {
+        link,
+        known,
+        delivered: isCheckable ? reconcile(locked.get(link), known, last.epoch, link.place) : known.delivered,
+      };
+    });
+    if (this.#store) await this.#record(this.#store, stored, progress, starts);
+
+    const outputs: OutputStart[] = [];
+    for (const { link, known, delivered } of starts) {
+      const seat = locked.has(link) ? await this.#seat(link, locked.get(link), delivered) : undefined;
+      const isFresh = known.isFresh && !seat;
+      if (isFresh !== known.isFresh)
+        await this.#store?.commit(new Map([[KEYS.cursor(link.output.id), encodeJson({ ...known, isFresh })]]));
+      outputs.push({ link, known: { ...known, isFresh }, seat });
+    }
+    return { progress, outputs };
+  }
+
+  async #lockSinks(mayBeAway: (link: SinkLink) => boolean): Promise<Map<SinkLink, Checkpoint | undefined>> {
+    const locked = new Map<SinkLink, Checkpoint | undefined>();
+    const away = new Set<SinkLink>();
+    // All connect before any locks, since setting a sink up may wait for open transactions.
+    for (const step of [
+      (link: SinkLink) => link.connect(),
+      async (link: SinkLink) => void locked.set(link, await lock(link)),
+    ]) {
+      for (const link of this.#links) {
+        if (away.has(link)) continue;
+        await step(link).catch((thrown: unknown) => {
+          const error = toTailraceError(thrown, link.place);
+          if (error.kind !== 'transient' || !mayBeAway(link)) throw error;
+          away.add(link);
+        });
+      }
+    }
+    return locked;
+  }
+
+  #knownOf({ output: { id }, transactional }: SinkLink, stored: Progress | undefined, progress: Progress): Cursor {
+    if (!this.#store || !stored?.plan.outputs.includes(id)) return { delivered: progress, isFresh: transactional };
+    const cursor = this.#store.readCursor(id);
+    const isFresh = transactional && (cursor.isFresh || !stored.plan.transactional.includes(id));
+    // In a direct pipeline all the outputs are at the checkpoint.
+    return { delivered: stored.plan.strategy === 'staged' ? cursor.delivered : progress, isFresh };
+  }
+
+  async #record(
+    store: OpenStore,
+    stored: Progress | undefined,
+    progress: Progress,
+    starts: readonly Pick<OutputStart, 'link' | 'known'>[],
+  ): Promise<void> {
+    const { plan } = progress;
+    const clear = (prefix: string): Promise<void> => deleteRange(store.reader, prefixRange(prefix), store.commit);
+    const leftovers = (ids: readonly string[], others: readonly string[] = []): string[] =>
+      ids.filter((id) => !others.includes(id));
+    // A crash may have cut short the removal of an earlier state or output of the same id.
+    for (const id of leftovers(plan.states, stored?.plan.states)) await clear(KEYS.state(id));
+    for (const id of leftovers(plan.outputs, stored?.plan.outputs)) await clear(KEYS.outbox(id));
+
+    const writes: PendingWrites = new Map([[KEYS.progress, encodeJson(progress)]]);
+    const removedOutputs = leftovers(stored?.plan.outputs ?? [], plan.outputs);
+    for (const id of removedOutputs) writes.set(KEYS.cursor(id), undefined);
+    for (const { link, known } of starts) writes.set(KEYS.cursor(link.output.id), encodeJson(known));
+    await store.commit(writes);
+
+    for (const id of removedOutputs) {
+      this.#scope.logger.warn(`output "${id}" is no longer in the pipeline; whatever it had not been given is dropped`);
+      await clear(KEYS.outbox(id));
+    }
+    for (const id of leftovers(stored?.plan.states ?? [], plan.states)) {
+      this.#scope.logger.warn(`the state "${id}" is no longer in the pipeline, and is deleted`);
+      await clear(KEYS.state(id));
+    }
+  }
+
+  async #seat(link: SinkLink, found: Checkpoint | undefined, delivered: Progress): Promise<Seat> {
+    if (!link.transactional) return { delivered };
+    const wasLevel = found?.history === delivered.history && found.epoch === delivered.epoch && found.othersDelivered;
+    const checkpoint = {
+      ...delivered,
+      fence: (found?.fence ?? 0) + 1,
+      othersDelivered: wasLevel || this.#links.length === 1,
+    };
+    await link.commit(checkpoint);
+    return { delivered, checkpoint };
+  }
+}
+
+async function lock(link: SinkLink): Promise<Checkpoint | undefined> {
+  await link.connect();
+  return link.transactional ? link.begin() : undefined;
+}

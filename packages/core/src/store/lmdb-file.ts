@@ -1,0 +1,130 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { open, type RootDatabase } from 'lmdb';
+import type { KeyRange, KeyValueReader, Writes } from '../contracts/store.ts';
+import { messageOf, TailraceError } from '../model/error.ts';
+import { findHeaderDamage } from './lmdb-header.ts';
+
+const CHECKSUM_LENGTH = 4;
+const NO_SPACE = /no space|quota|too large|input\/output/i;
+
+const toBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
+
+/** Ordered keys in an LMDB directory that several processes may share. Every value is checked against a checksum. */
+export class LmdbFile implements KeyValueReader {
+  readonly #directory: string;
+  readonly #database: RootDatabase<Buffer, Buffer>;
+
+  /** With `durable: false` nothing is flushed, which suits a copy that can be made again. */
+  constructor(directory: string, { durable = true }: { readonly durable?: boolean } = {}) {
+    this.#directory = directory;
+    try {
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+      const damage = findHeaderDamage(join(directory, 'data.mdb'));
+      if (damage) throw this.#damaged(damage);
+      // Without overlapping sync a commit resolves, and shows, only once it is on disk.
+      const flushing = { overlappingSync: false, noSync: !durable };
+      this.#database = open({
+        path: directory,
+        noSubdir: false,
+        encoding: 'binary',
+        keyEncoding: 'binary',
+        ...flushing,
+      });
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  get(key: string): Uint8Array | undefined {
+    try {
+      const stored = this.#database.getBinary(toBytes(key));
+      return stored && this.#verified(stored);
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  *range({ from, to, reverse = false }: KeyRange): Generator<[string, Uint8Array]> {
+    if (from >= to) return;
+    const [low, high] = [from ? toBytes(from) : undefined, toBytes(to)];
+    const bounds = reverse
+      ? { start: high, end: low, reverse, exclusiveStart: true, inclusiveEnd: true }
+      : { start: low, end: high };
+    try {
+      for (const { key, value } of this.#database.getRange(bounds))
+        yield [key.toString('latin1'), this.#verified(value)];
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  /** Makes reads show what other processes have committed up to now. */
+  refresh(): void {
+    this.#database.resetReadTxn();
+  }
+
+  /**
+   * Calls `decide` while no other process can write, and commits the writes that it returns. Its reads are current.
+   * If it throws, nothing is written.
+   */
+  async transact(decide: () => Writes): Promise<void> {
+    let refusal: { error: unknown } | undefined;
+    try {
+      await this.#database.childTransaction(() => {
+        let writes: Writes;
+        try {
+          writes = decide();
+        } catch (error) {
+          refusal = { error };
+          return;
+        }
+        for (const [key, value] of writes) {
+          if (value) this.#database.putSync(toBytes(key), withChecksum(value));
+          else this.#database.removeSync(toBytes(key));
+        }
+      });
+    } catch (error) {
+      // A failed commit only says that it failed; the reason follows in a promise.
+      const { commitError } = error as { commitError?: Promise<never> };
+      throw this.#explain(commitError ? await commitError.catch((reason: unknown) => reason) : error);
+    }
+    if (refusal) throw refusal.error;
+  }
+
+  close(): Promise<void> {
+    return this.#database.close();
+  }
+
+  #verified(stored: Buffer): Uint8Array {
+    const value = stored.subarray(CHECKSUM_LENGTH);
+    if (stored.length < CHECKSUM_LENGTH || stored.readUInt32LE(0) !== crc32(value)) {
+      throw this.#damaged('a value does not match its checksum');
+    }
+    return value;
+  }
+
+  #damaged(how: string): TailraceError {
+    return new TailraceError('store', `the data in ${this.#directory} is damaged: ${how}`, {
+      remedy: 'Restore the directory from a backup, or remove it and reset the pipeline.',
+    });
+  }
+
+  #explain(cause: unknown): TailraceError {
+    if (cause instanceof TailraceError) return cause;
+    const reason = messageOf(cause);
+    if (/MDB_(CORRUPTED|INVALID|PAGE_NOTFOUND|BAD_TXN)/.test(reason)) return this.#damaged(reason);
+    const remedy = NO_SPACE.test(reason)
+      ? 'The disk is full or failing: free some space and start again, and nothing is lost.'
+      : 'Check that this process may write there, or choose another directory.';
+    return new TailraceError('store', `cannot use ${this.#directory}: ${reason}`, { remedy, cause });
+  }
+}
+
+function withChecksum(value: Uint8Array): Buffer {
+  const stored = Buffer.allocUnsafe(CHECKSUM_LENGTH + value.length);
+  stored.writeUInt32LE(crc32(value), 0);
+  stored.set(value, CHECKSUM_LENGTH);
+  return stored;
+}
