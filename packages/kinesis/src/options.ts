@@ -9,7 +9,7 @@ type ColumnIn<T> = keyof RowIn<T> & string;
 
 /** A column, several columns, or a function of the whole row. `table` is undefined for a plain record. */
 export type PartitionKey<T> =
-  ColumnIn<T> | readonly ColumnIn<T>[] | ((row: RowIn<T>, table: string | undefined) => Value);
+  ColumnIn<T> | readonly ColumnIn<T>[] | ((row: RowIn<T>, table: string | undefined) => Value | undefined);
 
 export interface KinesisSinkOptions<T> {
   /** The stream's name or ARN. It must exist. */
@@ -19,7 +19,7 @@ export interface KinesisSinkOptions<T> {
   /** Default: `json()`. */
   readonly format?: Encoder<NoInfer<T>> | undefined;
   /** What decides a record's shard and its order. Default: the row's key. */
-  readonly partitionKey?: PartitionKey<NoInfer<T>> | undefined;
+  readonly partitionKey?: NoInfer<PartitionKey<T>> | undefined;
   /** Whether one key's records arrive in order, at one round trip each. Default: true. */
   readonly ordered?: boolean | undefined;
   /** Packs one key's records into KPL aggregates, which readers must unpack. Default: false. */

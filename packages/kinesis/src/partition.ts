@@ -90,7 +90,7 @@ function keyOfRow(
 function keyOfPlain(record: unknown, selector: Selector | undefined): string | undefined {
   if (typeof selector === 'function') return textOf(selector(record as Row, undefined));
   const fields: Partial<Row> = Object(record);
-  if (!selector) return fields.key === undefined || fields.key === null ? undefined : textOf(fields.key);
+  if (!selector) return fields.key === undefined ? undefined : textOf(fields.key);
   const absent = selector.find((name) => fields[name] === undefined);
   if (absent) throw new Error(`it has no field "${absent}", which partitionKey names`);
   return keyText(selector.map((name) => fields[name]));

@@ -58,6 +58,7 @@ describe.skipIf(!kinesis)('partition keys', () => {
     ['a field of a plain record', 'city', user(7), 'Oslo'],
     ['a function of a plain record', (row) => row.id % 4, user(7), '3'],
     ["a plain record's own key", undefined, { key: 'eu', state: 3 }, 'eu'],
+    ["a plain record's null key", undefined, { key: null, state: 3 }, 'null'],
     ['a table without a key', undefined, insert(user(7), { key: null }), 'public.users'],
   ])('from %s', async (_, partitionKey, record, expected) => {
     expect(await written({ partitionKey }, [record])).toMatchObject([{ partitionKey: expected }]);

@@ -73,14 +73,13 @@ export async function setUp(kinesis, { shards = 1, clientOptions } = {}) {
   };
 }
 
-/** Lets a test move `performance.now()` forward, while timers stay real. */
+/** Stops `performance.now()` and lets a test move it forward, while timers stay real. */
 export function movableClock() {
-  const now = performance.now.bind(performance);
-  let ahead = 0;
-  const spy = vi.spyOn(performance, 'now').mockImplementation(() => now() + ahead);
+  let now = Math.ceil(performance.now());
+  const spy = vi.spyOn(performance, 'now').mockImplementation(() => now);
   onTestFinished(() => spy.mockRestore());
   return (ms) => {
-    ahead += ms;
+    now += ms;
   };
 }
 
