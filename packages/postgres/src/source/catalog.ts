@@ -1,0 +1,135 @@
+import type { QualifiedName } from '@tailrace/relational';
+import type { Session } from './session.ts';
+import type { TypeRef } from './types.ts';
+
+export interface ListedTable extends QualifiedName {
+  readonly oid: number;
+  /** `pg_class.relkind`: `r` for a table, `p` for a partitioned one. */
+  readonly kind: string;
+  /** For a partition, the table that it belongs to. */
+  readonly parent: number | null;
+}
+
+/** `pg_class.relreplident`: default, full, index or nothing. */
+export type Identity = 'd' | 'f' | 'i' | 'n';
+
+export interface ColumnInfo extends TypeRef {
+  readonly number: number;
+  readonly name: string;
+  readonly notNull: boolean;
+  /** `s` if stored, `v` if virtual, else empty. */
+  readonly generated: string;
+  readonly collation: string | null;
+  /** Rows older than the column take a default that was never logged. */
+  readonly filled: boolean;
+}
+
+/** A unique index whose columns are plain and NOT NULL. */
+export interface KeyInfo {
+  readonly columns: string[];
+  readonly primary: boolean;
+  readonly identity: boolean;
+  readonly immediate: boolean;
+  /** Where its comparison operators live, apart from `pg_catalog`. */
+  readonly operatorSchemas: string[];
+}
+
+/** A relation that holds the table's rows: the table itself, or each of its partitions. */
+export interface LeafInfo extends QualifiedName {
+  readonly oid: number;
+  readonly file: number;
+  readonly identity: Identity;
+  readonly identityColumns: string[];
+  readonly logged: boolean;
+  /** It was a table of its own before it became a partition. */
+  readonly attached: boolean;
+}
+
+export interface TableInfo extends QualifiedName {
+  readonly oid: number;
+  readonly kind: string;
+  readonly identity: Identity;
+  readonly readable: boolean;
+  readonly owned: boolean;
+  readonly rowSecurity: boolean;
+  /** Changes whenever a column is added, dropped or altered. */
+  readonly columnStamp: string;
+  /** Changes whenever any enum's labels do. */
+  readonly enumStamp: string;
+  /** The catalog row that puts the table in the publication. */
+  readonly membership: number | null;
+  /** The highest column number ever used. */
+  readonly width: number;
+  readonly columns: ColumnInfo[];
+  readonly keys: KeyInfo[];
+  readonly leaves: LeafInfo[];
+  /** The tables that its foreign keys refer to. */
+  readonly parents: number[];
+}
+
+export const columnStampSql = (oid: string): string =>
+  `(select md5(string_agg(attnum || ':' || xmin::text, ',' order by attnum))
+    from pg_attribute where attrelid = ${oid} and attnum > 0)`;
+
+export const ENUM_STAMP = `(select md5(coalesce(string_agg(xmin::text, ',' order by oid), '')) from pg_enum)`;
+
+const INDEX_COLUMNS = `
+  array(select a.attname from unnest(i.indkey::int2[]) with ordinality as k (number, place)
+        join pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.number and a.attnotnull
+        where k.place <= i.indnkeyatts order by k.place)`;
+
+// pg_partition_tree() would lock every partition, and so wait behind any migration.
+const DESCRIBE = `
+  with recursive tree (root, oid, attached) as (
+    select oid, oid, false from pg_class where oid = any ($1::oid[])
+    union all
+    select tree.root, c.oid, tree.attached or not (h.xmin = t.xmin)
+    from tree join pg_inherits h on h.inhparent = tree.oid
+    join pg_class c on c.oid = h.inhrelid and c.relispartition join pg_type t on t.oid = c.reltype
+  ), leaves as (
+    select tree.root, array_agg(c.oid) as oids, json_agg(json_build_object(
+      'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'file', c.relfilenode::int8,
+      'identity', c.relreplident, 'logged', c.relkind = 'r' and c.relpersistence = 'p', 'attached', tree.attached,
+      'identityColumns', coalesce((select ${INDEX_COLUMNS} from pg_index i where i.indrelid = c.oid
+        and case c.relreplident when 'i' then i.indisreplident else i.indisprimary end), '{}')
+    ) order by c.oid) as list
+    from tree join pg_class c on c.oid = tree.oid and c.relkind <> 'p' join pg_namespace n on n.oid = c.relnamespace
+    group by tree.root
+  )
+  select c.oid, n.nspname as schema, c.relname as name, c.relkind as kind, c.relreplident as identity,
+    has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage') as readable,
+    pg_has_role(c.relowner, 'usage') as owned, row_security_active(c.oid) as "rowSecurity", c.relnatts as width,
+    ${columnStampSql('c.oid')} as "columnStamp",
+    ${ENUM_STAMP} as "enumStamp",
+    (select r.oid from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
+     where r.prrelid = c.oid and p.pubname = $2) as membership,
+    (select coalesce(json_agg(json_build_object(
+       'number', a.attnum, 'name', a.attname, 'typeOid', a.atttypid::int8, 'typmod', a.atttypmod,
+       'notNull', a.attnotnull, 'generated', a.attgenerated, 'collation', nullif(a.attcollation, 0)::regcollation,
+       'filled', exists (select from pg_attribute m
+         where m.attrelid = any (leaves.oids) and m.attname = a.attname and m.atthasmissing)
+     ) order by a.attnum), '[]')
+     from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped) as columns,
+    (select coalesce(json_agg(json_build_object(
+       'columns', k.columns, 'primary', i.indisprimary, 'identity', i.indisreplident, 'immediate', i.indimmediate,
+       'operatorSchemas', array(select distinct opcnamespace::regnamespace::text from pg_opclass
+         where oid = any (i.indclass::oid[]) and opcnamespace <> 'pg_catalog'::regnamespace)
+     ) order by i.indexrelid), '[]')
+     from pg_index i, lateral (select ${INDEX_COLUMNS} as columns) k
+     where i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null
+       and cardinality(k.columns) = i.indnkeyatts) as keys,
+    array(select distinct confrelid from pg_constraint where conrelid = c.oid and contype = 'f' order by 1) as parents,
+    coalesce(leaves.list, '[]') as leaves
+  from pg_class c join pg_namespace n on n.oid = c.relnamespace left join leaves on leaves.root = c.oid
+  where c.oid = any ($1::oid[]) order by n.nspname, c.relname`;
+
+const LIST = `
+  select c.oid, n.nspname as schema, c.relname as name, c.relkind as kind, h.inhparent as parent
+  from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  left join pg_inherits h on c.relispartition and h.inhrelid = c.oid
+  where c.relkind in ('r', 'p', 'v', 'm', 'f') and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'`;
+
+export const listTables = (session: Session): Promise<ListedTable[]> => session.rows(LIST);
+
+export const describeTables = (session: Session, oids: readonly number[], publication: string): Promise<TableInfo[]> =>
+  session.rows(DESCRIBE, [oids, publication]);

@@ -1,0 +1,281 @@
+import { type Change, type Ddl, type Row, type TableSchema, TailraceError, type Truncate } from '@tailrace/core';
+import type { Layout } from './layout.ts';
+import { type Lsn, logVersion, POSTGRES_EPOCH_MS, readLsn } from './lsn.ts';
+import type { InsideTransaction } from './position.ts';
+import { type Relation, type Relations, readRelation } from './relations.ts';
+import type { Replication } from './replication.ts';
+import type { Tracker } from './tracker.ts';
+import { TupleReader } from './tuples.ts';
+import { COPY_DATA, COPY_DONE, type Wire } from './wire.ts';
+
+const code = (letter: string): number => letter.charCodeAt(0);
+const KEEPALIVE = code('k');
+const BEGIN = code('B');
+const COMMIT = code('C');
+const RELATION = code('R');
+const INSERT = code('I');
+const UPDATE = code('U');
+const DELETE = code('D');
+const TRUNCATE = code('T');
+const NEW_ROW = code('N');
+const OLD_ROW = code('O');
+const COMMAND_COMPLETE = code('C');
+
+/** The bytes before a pgoutput message: `w`, two places in the log and a time. */
+const DATA_HEADER = 25;
+const CHUNK_BYTES = 256 * 1024;
+
+export interface LogChunk {
+  readonly type: 'chunk';
+  readonly records: Change[];
+  readonly bytes: number;
+  readonly transactions: number;
+}
+
+/** The catalog must be consulted before decoding goes on: about a relation, or else about a new enum label. */
+export interface CatalogNeed {
+  readonly type: 'catalog';
+  readonly relation: Relation | undefined;
+  readonly commit: Lsn;
+  readonly transaction: string;
+}
+
+/** A change that concerns a whole table. */
+export function tableChange(
+  op: 'truncate' | 'ddl',
+  fields: { id: string; version: string; table: string; schema: TableSchema },
+  transaction: string | null = null,
+  committedAt: string | null = null,
+): Truncate | Ddl {
+  const common = { ...fields, key: null, before: null, after: null, transaction, committedAt };
+  return op === 'ddl' ? { op, ...common, statement: null } : { op, ...common };
+}
+
+/** Turns pgoutput's messages (protocol version 1) into changes, one transaction or part of one at a time. */
+export class Decoder {
+  /** Every transaction whose commit record starts below this has been returned. */
+  lsn: Lsn;
+  /** Set from a transaction's first message to its last, and on resuming inside one. */
+  #commit: Lsn | undefined;
+  #transaction = '';
+  #committedAt = '';
+  #ordinal = 0;
+  /** The server resends a whole transaction, of which this many changes were emitted before. */
+  #skip: number;
+  /** Whether the transaction has touched a captured table. */
+  #emitted = false;
+  #records: Change[] = [];
+  #bytes = 0;
+  #second = Number.NaN;
+  #secondText = '';
+  readonly #replication: Replication;
+  readonly #tracker: Tracker;
+  readonly #relations: Relations;
+  readonly #tuples = new TupleReader();
+
+  constructor(
+    replication: Replication,
+    tracker: Tracker,
+    relations: Relations,
+    from: { readonly lsn: Lsn; readonly inside?: InsideTransaction | undefined },
+  ) {
+    this.#replication = replication;
+    this.#tracker = tracker;
+    this.#relations = relations;
+    this.lsn = from.lsn;
+    this.#commit = from.inside?.commit;
+    this.#skip = from.inside?.ordinal ?? 0;
+  }
+
+  get inside(): InsideTransaction | undefined {
+    return this.#commit === undefined
+      ? undefined
+      : { commit: this.#commit, ordinal: Math.max(this.#ordinal, this.#skip) };
+  }
+
+  /** Decodes what has arrived, stopping before a transaction that commits at or after `limit`. Undefined: wait. */
+  next(limit: Lsn): LogChunk | CatalogNeed | undefined {
+    const { wire } = this.#replication;
+    while (wire.next()) {
+      if (wire.type === COPY_DATA) {
+        const result = wire.buffer[wire.start] === KEEPALIVE ? this.#keepalive(wire) : this.#message(wire, limit);
+        if (result) return result;
+      } else if (wire.type === COPY_DONE || wire.type === COMMAND_COMPLETE) {
+        throw new TailraceError('transient', 'PostgreSQL: the server ended the replication stream');
+      }
+    }
+    return undefined;
+  }
+
+  #keepalive({ buffer, start }: Wire): LogChunk | undefined {
+    if (buffer[start + 17] === 1) this.#replication.sendStatus();
+    const lsn = readLsn(buffer, start + 1);
+    return this.#commit === undefined && lsn > this.lsn ? this.#advance(lsn) : undefined;
+  }
+
+  #message(wire: Wire, limit: Lsn): LogChunk | CatalogNeed | undefined {
+    const { buffer } = wire;
+    const body = wire.start + DATA_HEADER + 1;
+    const tag = buffer[body - 1];
+    switch (tag) {
+      case INSERT:
+      case UPDATE:
+      case DELETE:
+        return this.#row(tag, wire, body);
+      case BEGIN:
+        return this.#begin(wire, body, limit);
+      case COMMIT: {
+        const emitted = this.#emitted;
+        this.#commit = undefined;
+        this.#skip = 0;
+        return this.#advance(readLsn(buffer, body + 9), emitted ? 1 : 0);
+      }
+      case RELATION:
+        return this.#need(readRelation(buffer, body));
+      case TRUNCATE:
+        for (let i = 0; i < buffer.readUInt32BE(body); i++) this.#truncate(buffer.readUInt32BE(body + 5 + 4 * i));
+        return undefined;
+      default:
+        // Types come from the catalog, and origins make no difference.
+        return undefined;
+    }
+  }
+
+  #begin(wire: Wire, body: number, limit: Lsn): LogChunk | undefined {
+    const { buffer } = wire;
+    const commit = readLsn(buffer, body);
+    if (this.#commit !== undefined && this.#commit !== commit) {
+      throw new TailraceError('position', 'the server did not resend the transaction that was read in part', {
+        remedy: 'Reset the pipeline, which empties its targets and takes a new backfill.',
+      });
+    }
+    if (commit >= limit) {
+      wire.unread();
+      return this.#advance(commit);
+    }
+    this.#commit = commit;
+    this.#committedAt = this.#timeAt(buffer, body + 8);
+    this.#transaction = String(buffer.readUInt32BE(body + 16));
+    this.#ordinal = 0;
+    this.#emitted = this.#skip > 0;
+    return undefined;
+  }
+
+  #row(tag: number, wire: Wire, body: number): LogChunk | CatalogNeed | undefined {
+    const layout = this.#relations.layoutOf(wire.buffer.readUInt32BE(body));
+    // Every row counts, captured or not, so that ordinals survive an edit of the options.
+    if (!layout || this.#ordinal < this.#skip) {
+      this.#ordinal++;
+      return undefined;
+    }
+    this.#tuples.open(wire.buffer, body + 4, wire.end);
+    const change = this.#change(tag, layout, logVersion(this.#commit ?? '', this.#ordinal + 1));
+    const { types, checkedAt } = this.#tracker;
+    if (types.sawNewLabel) {
+      types.sawNewLabel = false;
+      if ((this.#commit ?? '') >= checkedAt) {
+        wire.unread();
+        return this.#need(undefined);
+      }
+    }
+    this.#push(layout, change);
+    this.#bytes += wire.end - wire.start;
+    return this.#bytes >= CHUNK_BYTES ? this.#cut(0) : undefined;
+  }
+
+  /** Each literal lists its properties in one order, so that all changes share a hidden class. */
+  #change(tag: number, layout: Layout, id: string): Change {
+    const tuples = this.#tuples;
+    const { table, schema } = layout;
+    const transaction = this.#transaction;
+    const committedAt = this.#committedAt;
+    const first = tuples.tag();
+    let cells = tuples.cells();
+    if (tag === INSERT) {
+      const [key, after] = [layout.key(cells), layout.row(cells)];
+      return { op: 'insert', id, version: id, table, key, before: null, after, schema, transaction, committedAt };
+    }
+    // In any other old tuple, NULL outside the key means "not sent".
+    const whole = first === OLD_ROW && schema.fullImages;
+    if (tag === DELETE) {
+      const key = layout.key(cells);
+      const before = (whole ? null : layout.key(cells)) ?? layout.image(cells);
+      return { op: 'delete', id, version: id, table, key, before, after: null, schema, transaction, committedAt };
+    }
+
+    let before: Row | null = null;
+    let oldKey: Row | null = null;
+    if (first !== NEW_ROW) {
+      const old = cells;
+      tuples.tag();
+      cells = tuples.cells();
+      for (const i of whole ? cells.keys() : layout.keyIndexes) if (cells[i] === undefined) cells[i] = old[i];
+      if (layout.keyIndexes.some((i) => cells[i] !== old[i])) oldKey = layout.key(old);
+      before = whole ? layout.image(old) : oldKey && { ...oldKey };
+    }
+    const [key, after] = [layout.key(cells), layout.image(cells)];
+    const update = {
+      op: 'update',
+      id,
+      version: id,
+      table,
+      key,
+      before,
+      after,
+      schema,
+      transaction,
+      committedAt,
+    } as const;
+    return oldKey ? { ...update, oldKey } : update;
+  }
+
+  #truncate(oid: number): void {
+    const layout = this.#relations.layoutOf(oid);
+    if (!layout || this.#ordinal < this.#skip) {
+      this.#ordinal++;
+      return;
+    }
+    this.#push(layout, this.#tableChange('truncate', layout, logVersion(this.#commit ?? '', this.#ordinal + 1)));
+  }
+
+  #push(layout: Layout, change: Change): void {
+    if (this.#tracker.announce(layout.table, layout.schema)) {
+      this.#records.push(this.#tableChange('ddl', layout, `${logVersion(this.#commit ?? '', this.#ordinal)}.ddl`));
+    }
+    this.#records.push(change);
+    this.#emitted = true;
+    this.#ordinal++;
+  }
+
+  #tableChange(op: 'truncate' | 'ddl', { table, schema }: Layout, id: string): Change {
+    return tableChange(op, { id, version: id, table, schema }, this.#transaction, this.#committedAt);
+  }
+
+  #need(relation: Relation | undefined): CatalogNeed {
+    return { type: 'catalog', relation, commit: this.#commit ?? this.lsn, transaction: this.#transaction };
+  }
+
+  #advance(lsn: Lsn, transactions = 0): LogChunk {
+    this.lsn = lsn;
+    return this.#cut(transactions);
+  }
+
+  #cut(transactions: number): LogChunk {
+    const chunk = { type: 'chunk', records: this.#records, bytes: this.#bytes, transactions } as const;
+    this.#records = [];
+    this.#bytes = 0;
+    return chunk;
+  }
+
+  /** Formatting a date is slow, and most commits share their second with the one before. */
+  #timeAt(buffer: Buffer, offset: number): string {
+    const microseconds = buffer.readInt32BE(offset) * 2 ** 32 + buffer.readUInt32BE(offset + 4);
+    const second = Math.floor(microseconds / 1e6);
+    if (second !== this.#second) {
+      this.#second = second;
+      this.#secondText = new Date(POSTGRES_EPOCH_MS + second * 1000).toISOString().slice(0, -'.000Z'.length);
+    }
+    const fraction = `.${String(microseconds - second * 1e6).padStart(6, '0')}`;
+    return `${this.#secondText}${fraction.replace(/\.?0+$/, '')}Z`;
+  }
+}

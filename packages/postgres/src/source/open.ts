@@ -1,0 +1,123 @@
+import { type ConnectorContext, type SourceContext, TailraceError } from '@tailrace/core';
+import { Backfill } from '@tailrace/relational';
+import type pg from 'pg';
+import { connect, sqlStateOf } from '../connection/index.ts';
+import type { Lsn } from './lsn.ts';
+import { objectNames, type Settings } from './options.ts';
+import { changesLost, POSITION_FORMAT, type Position, positionIn } from './position.ts';
+import { describeServer, serverProblems, versionProblems } from './prerequisites.ts';
+import { refuseAll } from './problems.ts';
+import { syncPublication } from './publication.ts';
+import { Reader, streamError } from './reader.ts';
+import { Replication } from './replication.ts';
+import { SESSION_SETTINGS, Session } from './session.ts';
+import { Slices } from './slices.ts';
+import { checkResumable, createSlot, describeSlot, dropSlot, idleSlot, type Slot, slotProblems } from './slot.ts';
+import { type Site, type Survey, survey } from './survey.ts';
+import { Tracker } from './tracker.ts';
+
+const DUPLICATE_STATES = ['42710', '23505'];
+
+const applicationNameOf = ({ pipeline, id }: ConnectorContext): string => `tailrace ${pipeline}/${id}`;
+
+export async function openSite(settings: Settings, context: ConnectorContext): Promise<Site> {
+  const session = await Session.open(settings, applicationNameOf(context), context.signal);
+  try {
+    const server = await describeServer(session);
+    refuseAll(versionProblems(server));
+    return { session, settings, server, names: objectNames(settings, context, server.database) };
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
+}
+
+/** Throws every problem of the server, the slot, the tables and the publication at once. It changes nothing. */
+export async function checkSite(site: Site): Promise<Survey & { slot: Slot | undefined }> {
+  const { session, server, names } = site;
+  const slot = await describeSlot(session, names.slot);
+  const found = await survey(site);
+  refuseAll([...serverProblems(server, !slot), ...slotProblems(names.slot, slot, server), ...found.problems]);
+  return { ...found, slot };
+}
+
+/** With no position yet: creates the publication and then the slot, whose stream can use no younger publication. */
+async function begin(site: Site, found: Survey, client: pg.Client, context: SourceContext): Promise<Lsn> {
+  const { session, names, server } = site;
+  const slot = await idleSlot(session, names.slot);
+  // A run that died before its first checkpoint left this slot, and it holds the changes since.
+  const usable = slot && !slot.lost && found.publication && !context.afterReset;
+  if (slot && !usable) await dropSlot(session, names.slot);
+  await syncPublication(session, names, found.publication, found.tables, server);
+  return usable ? slot.confirmed : createSlot(client, names.slot, context.logger);
+}
+
+async function resume({ session, names, server }: Site, position: Position): Promise<Lsn> {
+  if (position.system !== server.system) {
+    throw new TailraceError('position', 'the url leads to another server than the one that the checkpoint is from', {
+      remedy: 'Restore the url, or reset the pipeline to take a new backfill from this server.',
+    });
+  }
+  const slot = await idleSlot(session, names.slot);
+  checkResumable(position, names.slot, slot);
+  if ((await session.endOfLog()) < position.lsn) throw changesLost('the server was restored to an earlier state');
+  return slot.confirmed;
+}
+
+export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
+  const position = positionIn(context.positions);
+  const connections = new AbortController();
+  const { signal } = connections;
+  const release = (): void => {
+    context.signal.removeEventListener('abort', release);
+    connections.abort();
+  };
+  context.signal.addEventListener('abort', release);
+  if (context.signal.aborted) release();
+  const options = { applicationName: applicationNameOf(context), signal, settings: SESSION_SETTINGS };
+
+  try {
+    const site = await openSite(settings, { ...context, signal });
+    const { session, server, names } = site;
+    const found = await checkSite(site);
+    const client = await connect(settings, { ...options, replication: true });
+    const confirmed = await (position ? resume(site, position) : begin(site, found, client, context));
+    const lsn = position?.lsn ?? confirmed;
+
+    const { rows } = await client.query(
+      `select setting::int as timeout from pg_settings where name = 'wal_sender_timeout'`,
+    );
+    // Holding the slot comes first: only its holder may alter the publication, and until then it could still move.
+    const replication = await Replication.start(client, {
+      names,
+      from: lsn,
+      confirmed,
+      timeout: rows[0].timeout,
+      onSilence: release,
+    });
+    signal.addEventListener('abort', () => replication.close());
+    if (position) checkResumable(position, names.slot, await describeSlot(session, names.slot));
+
+    const tracker = new Tracker(site, context, position?.tracking);
+    const slices = new Slices(session, tracker, () => connect(settings, options));
+    const backfill = new Backfill(slices, position?.backfills ?? [], context.logger);
+    await tracker.refresh(backfill, lsn);
+    if (context.replay > (position?.replay ?? 0)) {
+      for (const table of tracker.tables.keys()) backfill.add(table, `replay${context.replay}`, true);
+    }
+    const start = {
+      format: POSITION_FORMAT,
+      system: server.system,
+      slot: names.slot,
+      lsn,
+      inside: position?.inside,
+      step: position?.step ?? 0,
+      replay: Math.max(context.replay, position?.replay ?? 0),
+    };
+    return new Reader({ session, replication, tracker, slices, backfill, start, release });
+  } catch (error) {
+    release();
+    if (!DUPLICATE_STATES.includes(sqlStateOf(error) ?? '')) throw streamError(error);
+    throw new TailraceError('busy', 'another process is creating the same publication or replication slot');
+  }
+}

@@ -1,0 +1,58 @@
+import { type Positions, TailraceError } from '@tailrace/core';
+import type { BackfillJob } from '@tailrace/relational';
+import type { Fingerprint } from './fingerprint.ts';
+import type { Lsn } from './lsn.ts';
+
+export const POSITION_FORMAT = 1;
+
+export type TableState = {
+  readonly fingerprint: Fingerprint;
+  /** A digest of the schema that the outputs last saw. */
+  readonly schema: string;
+};
+
+/** Something to emit once the log reaches `at`: the table's new schema, and perhaps `truncate` and a new backfill. */
+export type Notice = { readonly table: string; readonly at: Lsn; readonly truncate: boolean };
+
+/** What is known of the captured tables. */
+export type Tracking = {
+  /** A digest of the `tables` option, which tells an edit from a change in the database. */
+  readonly rules: string;
+  readonly tables: Readonly<Record<string, TableState>>;
+  /** Tables that were captured once, so that targets may hold old rows of them. */
+  readonly former: readonly string[];
+  readonly notices: readonly Notice[];
+};
+
+/** The transaction that commits at `commit` has been emitted up to and including its change number `ordinal`. */
+export type InsideTransaction = { readonly commit: Lsn; readonly ordinal: number };
+
+export type Position = {
+  readonly format: number;
+  /** The server's system identifier. */
+  readonly system: string;
+  readonly slot: string;
+  /** Every transaction whose commit record starts below this has been emitted. */
+  readonly lsn: Lsn;
+  readonly inside?: InsideTransaction | undefined;
+  /** Counts what was emitted between transactions. */
+  readonly step: number;
+  /** The latest replay that `backfills` accounts for. */
+  readonly replay: number;
+  readonly backfills: readonly BackfillJob[];
+  readonly tracking: Tracking;
+};
+
+/** The source has one split, `slot`. */
+export function positionIn(positions: Positions): Position | undefined {
+  const position = positions.slot as Position | undefined;
+  if (position?.format === POSITION_FORMAT || Object.keys(positions).length === 0) return position;
+  throw new TailraceError('position', 'the checkpoint was written by another kind of source, or by a newer release', {
+    remedy: 'Run the release and the source that wrote it, or reset the pipeline.',
+  });
+}
+
+export const changesLost = (why: string): TailraceError =>
+  new TailraceError('position', `${why}, so changes since the checkpoint are lost`, {
+    remedy: 'Reset the pipeline, which empties its targets and takes a new backfill.',
+  });

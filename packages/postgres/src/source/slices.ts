@@ -1,0 +1,194 @@
+import type { Row, Snapshot, TableSchema } from '@tailrace/core';
+import type { KeyLiterals, Slice, SliceRequest, SliceSource } from '@tailrace/relational';
+import type pg from 'pg';
+import { quoteIdentifier, quoteLiteral, quoteTable, sqlStateOf } from '../connection/index.ts';
+import { columnStampSql, ENUM_STAMP } from './catalog.ts';
+import { type CopiedLines, cellsOf, copyLines } from './copy.ts';
+import { Layout } from './layout.ts';
+import { parseLsn } from './lsn.ts';
+import { type Session, visibilityIn } from './session.ts';
+import type { CapturedTable, Tracker } from './tracker.ts';
+import { literalOf } from './values.ts';
+import { Wire } from './wire.ts';
+
+const TARGET_BYTES = 768 * 1024;
+const MAX_BYTES = 1024 * 1024;
+const FIRST_LIMIT = 128;
+const MAX_LIMIT = 16_384;
+
+// A writer holds its lock until it is visible. One that has no transaction id yet has written nothing.
+const WRITERS = `
+  with locks as materialized (select * from pg_locks where granted)
+  select distinct own.transactionid::text as id from locks held join locks own using (virtualtransaction)
+  where held.relation = any ($1::oid[]) and held.mode not in ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock')
+    and held.database = (select oid from pg_database where datname = current_database())
+    and own.locktype = 'transactionid' and own.mode = 'ExclusiveLock'`;
+
+const tupleOf = (parts: readonly string[]): string => `(${parts.join(', ')})`;
+
+/** Where a key's own operators are out of sight, as citext's can be, the server would compare it as another type. */
+function operatorsInSight({ key }: CapturedTable): string {
+  if (!key?.operatorSchemas.length) return '';
+  const more = quoteLiteral(key.operatorSchemas.join(', '));
+  return `select set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), ${more}), true);`;
+}
+
+/** The lock comes before the snapshot, since a snapshot sees nothing in a table that is rewritten after it. */
+function sliceSql(table: CapturedTable, request: SliceRequest, limit: number): string {
+  const from = `${table.info.kind === 'p' ? '' : 'only '}${quoteTable(table.info)}`;
+  const key = table.schema.key.map(quoteIdentifier);
+  const literal = (values: KeyLiterals): string => tupleOf(values.map(quoteLiteral));
+  let where = 'true';
+  if ('keys' in request) where = `${tupleOf(key)} in ${tupleOf(request.keys.map(literal))}`;
+  else if (request.after) where = `${tupleOf(key)} > ${literal(request.after)}`;
+  return `
+    begin isolation level repeatable read read only;
+    lock table ${from} in access share mode;
+    ${operatorsInSight(table)}
+    copy (select pg_current_snapshot(), pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(),
+      ${columnStampSql(`${quoteLiteral(quoteTable(table.info))}::regclass`)} || ${ENUM_STAMP}) to stdout;
+    copy (select ${table.columns.map(({ name }) => quoteIdentifier(name)).join(', ')}, xmin
+      from ${from} where ${where} order by ${key.join(', ')} limit ${limit}) to stdout;
+    commit`;
+}
+
+function snapshotsOf(lines: readonly string[], layout: Layout, idPrefix: string, version: string): Snapshot[] {
+  const { table, schema, keyIndexes } = layout;
+  const only = keyIndexes.length === 1 ? keyIndexes[0] : undefined;
+  return lines.map((line) => {
+    const cells = cellsOf(line);
+    const keyText = only === undefined ? JSON.stringify(keyIndexes.map((i) => cells[i])) : cells[only];
+    // The last cell is the transaction that wrote the row, so a row that changed between two reads has two ids.
+    const id = `${idPrefix}${keyText}:${cells[cells.length - 1]}`;
+    const key = layout.key(cells);
+    const after = layout.row(cells);
+    return {
+      op: 'snapshot',
+      id,
+      version,
+      table,
+      key,
+      before: null,
+      after,
+      schema,
+      transaction: null,
+      committedAt: null,
+    };
+  });
+}
+
+/** Reads slices through COPY, each in one round trip, on a connection that is open only during a backfill. */
+export class Slices implements SliceSource {
+  /** Set when a read found its table changed. */
+  sawChange = false;
+  readonly #session: Session;
+  readonly #tracker: Tracker;
+  readonly #connect: () => Promise<pg.Client>;
+  #wire: Wire | undefined;
+  #plan: { readonly table: CapturedTable; readonly layout: Layout; limit: number } | undefined;
+
+  constructor(session: Session, tracker: Tracker, connect: () => Promise<pg.Client>) {
+    this.#session = session;
+    this.#tracker = tracker;
+    this.#connect = connect;
+  }
+
+  async read(name: string, request: SliceRequest): Promise<Slice | undefined> {
+    const table = this.#table(name);
+    if (this.#plan?.table !== table) {
+      const fields = table.columns.map((c, index) => ({ ...c, ...this.#tracker.types.resolve(c), index }));
+      this.#plan = { table, layout: new Layout(name, table.schema, fields), limit: FIRST_LIMIT };
+    }
+    const plan = this.#plan;
+    const { layout, limit } = plan;
+    const keys = 'keys' in request ? request.keys.slice(0, limit) : undefined;
+    const copied = await this.#copy(table, sliceSql(table, keys ? { keys } : request, limit));
+    const [snapshot, inserted, flushed, stamp] = copied?.lines.shift()?.split('\t') ?? [];
+    if (!copied || !snapshot || !inserted || stamp !== table.info.columnStamp + table.info.enumStamp) {
+      this.sawChange = true;
+      return undefined;
+    }
+
+    const { lines, bytes, cut } = copied;
+    const fitting = Math.floor((TARGET_BYTES * lines.length) / bytes);
+    if (lines.length > 0) plan.limit = Math.max(1, Math.min(fitting, limit * 8, MAX_LIMIT));
+    // Which keys a cut read answered is unknown, so it is repeated with fewer.
+    if (keys && cut) {
+      plan.limit = Math.ceil(keys.length / 2);
+      return this.read(name, request);
+    }
+    const at = parseLsn(inserted);
+    if (flushed !== inserted) await this.#session.flushLog(at);
+    const last = cut || lines.length === limit ? cellsOf(lines.at(-1) ?? '') : undefined;
+    return {
+      at,
+      bytes,
+      cursor: last ? layout.keyIndexes.map((i) => last[i] ?? '') : null,
+      keysRead: keys?.length ?? 0,
+      sees: visibilityIn(snapshot),
+      rows: (idPrefix, version) => snapshotsOf(lines, layout, idPrefix, version),
+    };
+  }
+
+  async writers(name: string): Promise<string[]> {
+    const { info } = this.#table(name);
+    const rows = await this.#session.rows<{ id: string }>(WRITERS, [[info, ...info.leaves].map(({ oid }) => oid)]);
+    return rows.map(({ id }) => id);
+  }
+
+  unfinished(transactions: readonly string[]): Promise<string[]> {
+    return this.#session.unfinished(transactions);
+  }
+
+  async atOrBefore(name: string, keys: readonly KeyLiterals[], cursor: KeyLiterals): Promise<boolean[]> {
+    const table = this.#table(name);
+    const casts = table.schema.key
+      .flatMap((key) => table.columns.filter((column) => column.name === key))
+      .map((c) => `::${this.#tracker.types.resolve(c).sql}${c.collation ? ` collate ${c.collation}` : ''}`);
+    const typed = (values: readonly string[]): string => tupleOf(values.map((value, i) => `${value}${casts[i]}`));
+    const columns = casts.map((_, i) => `k${i}`);
+    const values = keys.map((key, place) => tupleOf([String(place), ...key.map(quoteLiteral)]));
+    const rows = await this.#session.rows<{ passed: boolean }>(
+      `${operatorsInSight(table)} select ${typed(columns)} <= ${typed(cursor.map(quoteLiteral))} as passed
+       from (values ${values.join(', ')}) as keys ${tupleOf(['place', ...columns])} order by place`,
+    );
+    return rows.map(({ passed }) => passed);
+  }
+
+  literalsOf(key: Partial<Row>, schema: TableSchema): KeyLiterals {
+    return schema.key.flatMap((name) =>
+      schema.columns.filter((column) => column.name === name).map(({ type }) => literalOf(key[name] ?? null, type)),
+    );
+  }
+
+  /** The next read connects again. */
+  disconnect(): void {
+    this.#wire?.close();
+    this.#wire = undefined;
+  }
+
+  /** Undefined if the statements failed because the table has changed. */
+  async #copy(table: CapturedTable, sql: string): Promise<CopiedLines | undefined> {
+    this.#wire ??= new Wire(await this.#connect());
+    try {
+      const copied = await copyLines(this.#wire, sql, MAX_BYTES);
+      if (copied.abandoned) this.#drop();
+      return copied;
+    } catch (error) {
+      this.#drop();
+      if (sqlStateOf(error) && (await this.#tracker.hasTableChanged(table))) return undefined;
+      throw error;
+    }
+  }
+
+  #drop(): void {
+    this.#wire?.fail(new Error('The read was abandoned'));
+    this.#wire = undefined;
+  }
+
+  #table(name: string): CapturedTable {
+    const table = this.#tracker.tables.get(name);
+    if (!table) throw new Error(`${name} is not captured`);
+    return table;
+  }
+}

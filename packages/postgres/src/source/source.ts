@@ -1,0 +1,72 @@
+import type { Change, ChangesOf, ConnectorContext, Source, SourceDescription } from '@tailrace/core';
+import { classifyError, formatTableName, parseTableName, systemOf } from '../connection/index.ts';
+import { listTables } from './catalog.ts';
+import { checkSite, openReader, openSite } from './open.ts';
+import { type PostgresSourceOptions, type Settings, settingsOf } from './options.ts';
+import { backfillProblems } from './prerequisites.ts';
+import { refuseAll } from './problems.ts';
+import { dropPublication } from './publication.ts';
+import { matchRules } from './selection.ts';
+import { describeSlot, dropSlot, idleSlot, slotProblems } from './slot.ts';
+import { type Site, schemaOf } from './survey.ts';
+import { Types } from './types.ts';
+
+/**
+ * The changes of PostgreSQL tables, through logical replication, beginning with the rows that they already have.
+ *
+ * @example
+ * postgresSource<{ 'public.users': User }>({ url, tables: { 'public.users': { exclude: ['password'] } } });
+ */
+export function postgresSource(options: PostgresSourceOptions): Source<Change>;
+export function postgresSource<Tables>(options: PostgresSourceOptions): Source<ChangesOf<Tables>>;
+export function postgresSource(options: PostgresSourceOptions): Source<unknown> {
+  const settings = settingsOf(options);
+  return {
+    name: 'postgres',
+    inspect: (context) => visit(settings, context, inspect),
+    open: (context) => openReader(settings, context),
+    retire: (context) => visit(settings, context, retire),
+  };
+}
+
+async function visit<R>(settings: Settings, context: ConnectorContext, work: (site: Site) => Promise<R>): Promise<R> {
+  let site: Site | undefined;
+  try {
+    site = await openSite(settings, context);
+    return await work(site);
+  } catch (error) {
+    throw classifyError(error);
+  } finally {
+    await site?.session.close();
+  }
+}
+
+async function inspect(site: Site): Promise<SourceDescription> {
+  const { session, settings, server, names } = site;
+  const { tables, slot } = await checkSite(site);
+  const types = new Types(session);
+  await types.load(tables.flatMap(({ columns }) => columns));
+  const ownSystem = await systemOf(session.client);
+  const listed = await listTables(session);
+  const captured = new Set(tables.flatMap(({ info }) => [info, ...info.leaves].map(formatTableName)));
+
+  /** A target that a sink is about to create would be taken up under a pattern. */
+  const wouldMatch = (resource: string): boolean => {
+    if (listed.some((table) => formatTableName(table) === resource)) return false;
+    const { schema = server.searchPath[0] ?? '', name } = parseTableName(resource);
+    const planned = { oid: -1, schema, name, kind: 'r', parent: null };
+    return matchRules(settings.rules, [...listed, planned], server.searchPath).matches.has(planned.oid);
+  };
+  return {
+    tables: new Map(tables.map((table) => [table.name, schemaOf(table, types)])),
+    earlierRun: slot && `replication slot "${names.slot}" exists`,
+    replays: tables.every((table) => backfillProblems(table, server).length === 0),
+    captures: ({ system, name }) => system === ownSystem && (captured.has(name) || wouldMatch(name)),
+  };
+}
+
+async function retire({ session, server, names }: Site): Promise<void> {
+  refuseAll(slotProblems(names.slot, await describeSlot(session, names.slot), server));
+  if (await idleSlot(session, names.slot)) await dropSlot(session, names.slot);
+  await dropPublication(session, names);
+}
