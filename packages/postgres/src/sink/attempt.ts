@@ -1,4 +1,4 @@
-import { type Change, isChange, TailraceError } from '@tailrace/core';
+import { type Change, isChange, TailraceError, type WriteContext } from '@tailrace/core';
 import { compactSteps, editOf, orderedSteps } from '@tailrace/relational';
 import type { Session } from '../connection/session.ts';
 import { hasSideEffects, type Target } from './catalog.ts';
@@ -21,10 +21,7 @@ export interface Workplace {
   readonly occupied: ReadonlySet<string>;
 }
 
-export interface Manner {
-  readonly backfilling: boolean;
-  /** The records end inside a source transaction. */
-  readonly partial: boolean;
+export interface Manner extends WriteContext {
   /** Apply every edit in its turn. */
   readonly ordered: boolean;
   /** Apply them as PostgreSQL's own replication does, with foreign keys and ordinary triggers off. */
@@ -59,7 +56,7 @@ export class Attempt {
         next += await this.#applyOthers(records, next);
         continue;
       }
-      const destination = targets.known(record.table, record.schema) ?? (await this.#follow(record));
+      const destination = targets.known(record) ?? (await this.#follow(record));
       this.#edits.push(editOf(record, destination));
       next++;
     }
@@ -101,8 +98,8 @@ export class Attempt {
     for (const change of changes) if (change.schema.columns.length > 0) await this.#follow(change);
   }
 
-  async #follow({ table, schema }: Change): Promise<TargetEdit['destination']> {
-    return this.#place.targets.follow(table, schema, () => this.#flush());
+  #follow(change: Change): Promise<TargetEdit['destination']> {
+    return this.#place.targets.follow(change, () => this.#flush());
   }
 
   async #flush(): Promise<void> {

@@ -1,4 +1,4 @@
-import { type TableSchema, TailraceError } from '@tailrace/core';
+import { type Change, type TableSchema, TailraceError } from '@tailrace/core';
 import { isUniqueBy, sameColumns, type Target, type TargetColumn } from './catalog.ts';
 import { addColumn, isTyped } from './ddl.ts';
 import { holds, sqlTypeOf } from './types.ts';
@@ -12,19 +12,25 @@ export interface Followed {
   readonly columns: readonly { readonly name: string; readonly type: string; readonly nullable: boolean }[];
 }
 
-export function followedOf(schema: TableSchema, key: readonly string[], last: Followed | undefined): Followed {
-  const columns = schema.columns.flatMap((column) => {
-    const { name, type, nullable } = column;
-    if (isTyped(column)) return [{ name, type: sqlTypeOf(type), nullable }];
-    return (last?.columns ?? []).filter((known) => known.name === name).map((known) => ({ ...known, nullable }));
+/** `mapRows()` learns a schema from its results, so that of an update or delete may lack columns that still exist. */
+export const showsAllColumns = ({ op }: Change): boolean => op === 'insert' || op === 'snapshot' || op === 'ddl';
+
+export function followedOf(change: Change, key: readonly string[], last: Followed | undefined): Followed {
+  const all = change.schema.columns;
+  const typed = all.filter(isTyped).map(({ name, type, nullable }) => ({ name, type: sqlTypeOf(type), nullable }));
+  const kept = (last?.columns ?? []).filter(({ name }) => {
+    const column = all.find((other) => other.name === name);
+    return column ? !isTyped(column) : !showsAllColumns(change);
   });
-  return { key, columns };
+  return { key, columns: [...typed, ...kept].sort((a, b) => (a.name < b.name ? -1 : 1)) };
 }
 
 export interface SchemaChange {
   readonly source: string;
   readonly target: Target;
   readonly schema: TableSchema;
+  /** Whether a column that `schema` lacks is known to be missing. */
+  readonly complete: boolean;
   readonly last: Followed | undefined;
   readonly next: Followed;
   isEmpty(): Promise<boolean>;
@@ -33,9 +39,11 @@ export interface SchemaChange {
 async function retype(column: TargetColumn, from: string, to: string, change: SchemaChange): Promise<string[]> {
   if (from === to || column.type === to || column.generated || !holds(column.type, from)) return [];
   const alter = `alter column ${column.sql} type ${to}`;
-  if (column.type === from && (await change.isEmpty())) return [`${alter} using ${column.sql}::text::${to}`];
+  const converted = `${alter} using ${column.sql}::text::${to}`;
+  if (column.type === from && (await change.isEmpty())) return [converted];
   if (holds(column.type, to)) return [];
-  if (holds(to, column.type)) return [alter];
+  // By way of text, a `real` 0.1 stays 0.1.
+  if (holds(to, column.type)) return [column.type === 'real' ? converted : alter];
   throw new TailraceError('schema', `column "${column.name}" of ${change.source} changed from ${from} to ${to}`, {
     remedy: `Convert the existing rows as the source did, with ALTER TABLE ${change.target.sql} ALTER COLUMN ${column.sql} TYPE ${to} USING ..., and start again.`,
   });
@@ -50,13 +58,13 @@ function checkKey({ source, target, last, next }: SchemaChange): void {
 
 /** The `ALTER TABLE` actions that let a target take a source table's rows. None of them loses a value. */
 export async function alterationsFor(change: SchemaChange): Promise<string[]> {
-  const { source, target, schema, last, next } = change;
+  const { source, target, schema, complete, last, next } = change;
   checkKey(change);
   const actions = schema.columns.filter((column) => isTyped(column) && !target.columns.has(column.name)).map(addColumn);
   for (const column of target.columns.values()) {
     const was = last?.columns.find(({ name }) => name === column.name);
     const now = next.columns.find(({ name }) => name === column.name);
-    const required = column.notNull && !column.hasDefault;
+    const required = complete && column.notNull && !column.hasDefault;
     if (was && now) actions.push(...(await retype(column, was.type, now.type, change)));
     const relaxed = now ? column.notNull && now.nullable && !was?.nullable : required;
     if (was && relaxed && !next.key.includes(column.name)) {

@@ -1,11 +1,11 @@
-import { type Column, type SinkContext, type TableSchema, TailraceError } from '@tailrace/core';
+import { type Change, type Column, type SinkContext, type TableSchema, TailraceError } from '@tailrace/core';
 import { isCreationRace } from '../connection/bookkeeping.ts';
 import { classifyError } from '../connection/errors.ts';
 import { formatTableName, quoteIdentifier, type TableName } from '../connection/names.ts';
 import type { Session } from '../connection/session.ts';
 import { describeTarget, isUniqueBy, type Target } from './catalog.ts';
 import { checkedName, createTable } from './ddl.ts';
-import { alterationsFor, type Followed, followedOf } from './follow.ts';
+import { alterationsFor, type Followed, followedOf, showsAllColumns } from './follow.ts';
 import type { SinkSettings } from './options.ts';
 import { type Route, routeOf } from './routes.ts';
 import type { TargetDestination } from './step-rows.ts';
@@ -21,6 +21,13 @@ interface FollowedRow {
   readonly target: string;
   readonly format: number;
   readonly definition: Followed;
+}
+
+/** The schema that a source table's target was last made ready for. */
+interface Prepared {
+  readonly fingerprint: string;
+  readonly complete: boolean;
+  readonly destination: TargetDestination;
 }
 
 /** DDL refuses to run while deferred checks are pending. */
@@ -47,7 +54,7 @@ export class Targets {
   readonly #settings: SinkSettings;
   readonly #system: string;
   readonly #described = new Map<string, Target>();
-  readonly #destinations = new Map<string, Map<string, TargetDestination>>();
+  readonly #prepared = new Map<string, Prepared>();
   readonly #warned = new Set<string>();
   #followed: Map<string, FollowedRow> | undefined;
 
@@ -61,7 +68,7 @@ export class Targets {
   /** Call after a rollback, which may have undone DDL. */
   forget(): void {
     this.#described.clear();
-    this.#destinations.clear();
+    this.#prepared.clear();
     this.#followed = undefined;
   }
 
@@ -105,12 +112,16 @@ export class Targets {
   }
 
   /** Where a table's changes go, if the target is known to be ready for this schema. */
-  known(source: string, schema: TableSchema): TargetDestination | undefined {
-    return this.#destinations.get(source)?.get(fingerprintOf(schema));
+  known(change: Change): TargetDestination | undefined {
+    const prepared = this.#prepared.get(change.table);
+    if (prepared?.fingerprint !== fingerprintOf(change.schema)) return undefined;
+    return prepared.complete || !showsAllColumns(change) ? prepared.destination : undefined;
   }
 
   /** Makes the target ready for a source table's schema. `flush` writes the earlier changes, before a schema change. */
-  async follow(source: string, schema: TableSchema, flush: () => Promise<void>): Promise<TargetDestination> {
+  async follow(change: Change, flush: () => Promise<void>): Promise<TargetDestination> {
+    const { table: source, schema } = change;
+    const complete = showsAllColumns(change);
     const route = routeOf(source, this.#settings);
     const columns = schema.columns.map(({ name }) => name);
     const key = this.#settings.key ?? schema.key;
@@ -123,18 +134,17 @@ export class Targets {
     const found = (await this.find(route)) ?? (await this.create(route, schema.columns, key));
     const remembered = (await this.#followedTables()).get(source);
     const last = remembered?.target === found.name ? remembered.definition : undefined;
-    const next = followedOf(schema, key, last);
+    const next = followedOf(change, key, last);
     const changed = JSON.stringify(last) !== JSON.stringify(next);
     if (changed && last) await flush();
     const isEmpty = (): Promise<boolean> => this.isEmpty(found.sql);
-    const actions = await alterationsFor({ source, target: found, schema, last, next, isEmpty });
+    const actions = await alterationsFor({ source, target: found, schema, complete, last, next, isEmpty });
     if (actions.length > 0) await flush();
     const target = await this.alter(route, found, actions);
     if (changed) await this.#remember(source, target, next);
 
     const destination = await this.destinationOf(target, columns, key);
-    const bySchema = this.#destinations.get(source) ?? new Map();
-    this.#destinations.set(source, bySchema.set(fingerprintOf(schema), destination));
+    this.#prepared.set(source, { fingerprint: fingerprintOf(schema), complete, destination });
     return destination;
   }
 

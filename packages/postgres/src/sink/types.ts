@@ -56,7 +56,7 @@ export function holds(wide: string, narrow: string): boolean {
   const digits = INTEGER_DIGITS[narrow];
   if (wide === 'text' || wide === 'character varying') return true;
   if (a.base === 'numeric' && digits) return a.scale >= 0 && a.size - a.scale >= digits;
-  if (wide === 'double precision') return narrow === 'smallint' || narrow === 'integer';
+  if (wide === 'double precision') return ['smallint', 'integer', 'real'].includes(narrow);
   if (digits) return (INTEGER_DIGITS[wide] ?? 0) > digits;
   if (a.base !== b.base) return false;
   return a.size === Infinity || (a.scale >= b.scale && a.size - a.scale >= b.size - b.scale);

@@ -1,4 +1,11 @@
-import { type Checkpoint, messageOf, type SinkContext, TailraceError, type TransactionalWriter } from '@tailrace/core';
+import {
+  type Checkpoint,
+  messageOf,
+  type SinkContext,
+  TailraceError,
+  type TransactionalWriter,
+  type WriteContext,
+} from '@tailrace/core';
 import type pg from 'pg';
 import { ensureBookkeeping } from '../connection/bookkeeping.ts';
 import { classifyError, sqlStateOf } from '../connection/errors.ts';
@@ -91,10 +98,9 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
     return classified(this.#transactions.begin());
   }
 
-  write = (records: readonly unknown[], progress?: Partial<Manner>): Promise<void> =>
-    classified(
-      this.#write(records, { backfilling: false, partial: false, ...progress, ordered: false, unchecked: false }),
-    );
+  write(records: readonly unknown[], context: WriteContext): Promise<void> {
+    return classified(this.#write(records, { ...context, ordered: false, unchecked: false }));
+  }
 
   commit(checkpoint: Checkpoint | null): Promise<void> {
     return classified(this.#transactions.commit(checkpoint));

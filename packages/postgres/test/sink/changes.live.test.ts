@@ -369,6 +369,14 @@ describe.skipIf(!postgres)('following the schema', () => {
     );
   });
 
+  test('a schema that was learnt from a delete does not count as dropping columns', async () => {
+    const { apply, rows } = await targetOn(postgres, 'create table t (id int primary key, a text not null)');
+    await apply([version({}).delete({ id: 1 }), version({ a: 'text' }).insert({ id: 1, a: 'a' })]);
+    await apply([version({}).delete({ id: 1 })]);
+    expect(await rows('select * from t')).toEqual([]);
+    await expect(rows('insert into t values (2, null)')).rejects.toThrow(/not-null/);
+  });
+
   test('a new key stops the run', async () => {
     const { apply } = await targetOn(postgres);
     await apply([version({ n: 'int32' }).insert({ id: 1, n: 1 })]);
