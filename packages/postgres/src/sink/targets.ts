@@ -56,6 +56,7 @@ export class Targets {
   readonly #described = new Map<string, Target>();
   readonly #prepared = new Map<string, Prepared>();
   readonly #warned = new Set<string>();
+  #hasWritten = false;
   #followed: Map<string, FollowedRow> | undefined;
 
   constructor(session: Session, context: SinkContext, settings: SinkSettings, system: string) {
@@ -65,7 +66,12 @@ export class Targets {
     this.#system = system;
   }
 
-  /** Call after a rollback, which may have undone DDL. */
+  /** Call after a rollback, which may have undone what this has done. */
+  undo(): void {
+    if (this.#hasWritten) this.forget();
+    this.#hasWritten = false;
+  }
+
   forget(): void {
     this.#described.clear();
     this.#prepared.clear();
@@ -187,6 +193,7 @@ export class Targets {
   }
 
   async #define(name: string, statements: readonly string[]): Promise<void> {
+    this.#hasWritten = true;
     try {
       await this.#session.run(statements);
     } catch (error) {
@@ -214,6 +221,7 @@ export class Targets {
   }
 
   async #remember(source: string, { name: target }: Target, definition: Followed): Promise<void> {
+    this.#hasWritten = true;
     await this.#session.rows(
       `insert into tailrace.followed_tables (pipeline, output, source, target, format, definition)
        values ($1, $2, $3, $4, $5, ${asLiteral(JSON.stringify(definition))}) on conflict (pipeline, output, source)

@@ -129,7 +129,7 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
     } catch (error) {
       if (classifyError(error).kind === 'transient') throw error;
       await this.#place.session.run(UNDO_WRITE);
-      this.#forget();
+      this.#place.targets.undo();
       return this.#write(records, await this.#nextManner(error, manner, attempt));
     }
   }
@@ -144,8 +144,9 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
       return { ...manner, unchecked: true };
     }
     if (state === '23505') for (const { name } of attempt.touched) this.#occupied.add(name);
-    // The second try also has fresh descriptions, in case the user altered or dropped a table.
-    const stale = state.startsWith('42') || (error instanceof TailraceError && error.kind === 'record');
+    // The user may have altered or dropped a table since it was described.
+    const stale = state.startsWith('42');
+    if (stale) this.#forget();
     if (!manner.ordered && (ORDER_FAULT.test(state) || stale)) return { ...manner, ordered: true };
     throw early ? cannotBackfill(early) : refusal(error, attempt);
   }

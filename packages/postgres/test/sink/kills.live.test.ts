@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, query, seededRandom, serverForSuite, spawnScript, startPostgres, waitFor } from '@tailrace/dev';
+import { connect, query, seededRandom, serverForSuite, startPostgres, waitFor } from '@tailrace/dev';
 import { expect, test } from 'vitest';
+import { bundled } from './bundle.ts';
 
 const postgres = await serverForSuite(startPostgres);
 const ROWS = 60_000;
@@ -37,7 +38,7 @@ async function writeUntil(signal, url) {
   const client = await connect(url);
   while (!signal.aborted) {
     await client.query(Array.from({ length: random.int(1, 6) }, () => statementFrom(random)).join(';'));
-    await sleep(10);
+    await sleep(20);
   }
   await client.end();
 }
@@ -45,8 +46,9 @@ async function writeUntil(signal, url) {
 test.skipIf(!postgres)('twenty kills lose and repeat nothing', { timeout: 300_000 }, async () => {
   const [source, target] = [await postgres.createDatabase(), await postgres.createDatabase()];
   await query(source, SOURCE);
+  const spawn = await bundled(new URL('three-pipelines.ts', import.meta.url));
   const start = async () => {
-    const child = spawnScript(new URL('three-pipelines.ts', import.meta.url), { args: [source, target] });
+    const child = spawn(source, target);
     await child.waitForLine('started');
     return child;
   };

@@ -15,7 +15,7 @@ const running = await pipeline(
   { store: postgresStore({ url, leaseTimeout: Number(leaseTimeout) }) },
 ).start();
 
-let last;
+let last = '';
 const watch = setInterval(() => {
   const { state } = running.status();
   if (state !== last) console.log(state);

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { query, serverForSuite, spawnScript, startPostgres, waitFor } from '@tailrace/dev';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { query, serverForSuite, startPostgres, waitFor } from '@tailrace/dev';
+import { describe, expect, test } from 'vitest';
+import { bundled } from '../sink/bundle.ts';
 
 const postgres = await serverForSuite(() => startPostgres({ settings: { wal_sender_timeout: '3s' } }));
+const spawn = await bundled(new URL('host.ts', import.meta.url));
 /** Longer than any test, so that a takeover cannot be owed to a lapse. */
 const AN_HOUR = 3_600_000;
 
@@ -19,9 +21,7 @@ async function shop(name, leaseTimeout) {
     url,
     pay,
     async host(state) {
-      const args = [name, url, String(leaseTimeout)];
-      const child = spawnScript(new URL('host.ts', import.meta.url), { args });
-      onTestFinished(() => child.kill());
+      const child = spawn(name, url, String(leaseTimeout));
       await child.waitForLine(state);
       return child;
     },
