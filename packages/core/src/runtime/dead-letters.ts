@@ -29,7 +29,8 @@ export class DeadLetters {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(scope: Scope, refuseIfCaptured: SinkContext['refuseIfCaptured']) {
-    const sink = scope.settings.deadLetter;
+    const { deadLetter, replaceSink } = scope.settings;
+    const sink = deadLetter && (replaceSink?.(DEAD_LETTER_ID, deadLetter as Sink<unknown>) ?? deadLetter);
     this.#scope = scope;
     this.#sink = sink;
     this.#connection =

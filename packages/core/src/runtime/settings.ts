@@ -35,6 +35,7 @@ export interface PipelineOptions {
 /** What tests may replace beyond the options. */
 export interface Overrides extends PipelineOptions {
   readonly replaceSource?: (id: string, source: Source<unknown>) => Source<unknown>;
+  /** Also asked for the `deadLetter` sink, if there is one, under the id `dead-letters`. */
   readonly replaceSink?: (id: string, sink: Sink<unknown>) => Sink<unknown>;
   readonly clock?: Clock;
   /** Asked before each epoch: the most chunks to take from a source, short of splitting a transaction. */
