@@ -68,10 +68,12 @@ function complete(change: Change, rows: KeptRows, awaitingBackfill: boolean): Ch
   }
   const oldKey = (change.op === 'update' && change.oldKey) || key;
   const kept = rows.get(table, oldKey);
-  const before = kept ? overlay(schema, kept, change.before) : isWhole(change.before, schema) ? change.before : null;
+  const known = overlay(schema, kept, change.before);
+  // A column that a kept row lacks was added since, and was NULL.
+  const before = kept ? withNulls(schema, known) : isWhole<Row>(known, schema) ? known : null;
 
   if (change.op === 'update') {
-    const after = before ? overlay(schema, before, change.after) : change.after;
+    const after = overlay(schema, known, change.after);
     if (!isWhole(after, schema)) return awaitingBackfill ? [] : neverSeen(change);
     if (change.oldKey) rows.delete(table, oldKey);
     rows.set(table, key, after);
@@ -83,10 +85,13 @@ function complete(change: Change, rows: KeptRows, awaitingBackfill: boolean): Ch
   return awaitingBackfill ? [] : [change];
 }
 
-/** The table's columns of `base`, replaced by those that `sent` has. A column added since the row was kept is NULL. */
-function overlay(schema: TableSchema, base: Row, sent: Partial<Row> | null): Row {
-  const pick = (name: string): Row[string] => (sent?.[name] === undefined ? (base[name] ?? null) : sent[name]);
-  return Object.fromEntries(schema.columns.map(({ name }) => [name, pick(name)]));
+/** The table's columns as `sent` has them, or else as `base` has. */
+function overlay({ columns }: TableSchema, base: Partial<Row> | undefined, sent: Partial<Row> | null): Partial<Row> {
+  return Object.fromEntries(columns.map(({ name }) => [name, sent?.[name] === undefined ? base?.[name] : sent[name]]));
+}
+
+function withNulls({ columns }: TableSchema, row: Partial<Row>): Row {
+  return Object.fromEntries(columns.map(({ name }) => [name, row[name] ?? null]));
 }
 
 function neverSeen({ table }: Update): never {

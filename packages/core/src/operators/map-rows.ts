@@ -28,34 +28,32 @@ export function mapRows<C extends AnyChange, U extends object>(
   const mapKey = (options.key ?? ((key) => key)) as (key: Image) => Image;
   const schemas = new WeakMap<TableSchema, MappedSchema>();
 
-  function mapImage(image: Image, { table, schema }: Change): Image {
+  function mapImage(image: Image, { table, schema }: Change, mapped: MappedSchema): Image {
     const whole = isWhole(image, schema);
     const result: unknown = synchronous(project((whole ? image : guarded(image, table, schema)) as RowOf<C>, table));
     if (typeof result !== 'object' || result === null) {
       throw new TailraceError('config', 'its function did not return a row', { remedy: 'Return an object.' });
     }
-    // From a whole row, a column left undefined has no value. Left absent, it would keep a stale one in the target.
-    const values = Object.values(result);
-    if (whole && !values.includes(undefined)) return result as Image;
-    return Object.fromEntries(Object.entries(result).map(([name, value]) => [name, value ?? null]));
+    return whole ? mapped.admitWhole(result as Image) : mapped.admitPart(result as Image);
   }
 
   function mapChange(change: Change): Change {
     const key = change.key && mapKey(change.key);
-    const after = change.after && mapImage(change.after, change);
-    const oldKey = change.op === 'update' && change.oldKey ? mapKey(change.oldKey) : undefined;
-    const wholeBefore = isWhole(change.before, change.schema) ? mapImage(change.before, change) : null;
-    const before = wholeBefore ?? (change.op === 'delete' ? key : null);
-    checkKey(key, after ?? before);
+    const mapped =
+      schemas.get(change.schema) ?? new MappedSchema(change.schema, Object.keys(key ?? {}), options.types ?? {});
+    // A truncate has no key to learn the key's names from.
+    if (change.op !== 'truncate') schemas.set(change.schema, mapped);
 
-    let mapped = schemas.get(change.schema);
-    if (!mapped) {
-      mapped = new MappedSchema(change.schema, Object.keys(key ?? {}), options.types ?? {});
-      // A truncate has no key to learn the key's names from.
-      if (after ?? before) schemas.set(change.schema, mapped);
-    }
-    if (after) mapped.admit(after);
-    if (before) mapped.admit(before);
+    const wholeBefore = isWhole(change.before, change.schema) ? mapImage(change.before, change, mapped) : null;
+    const after = change.after && mapImage(change.after, change, mapped);
+    // The after image may have shown a column that the before image left out.
+    const before = wholeBefore
+      ? mapped.admitWhole(wholeBefore)
+      : change.op === 'delete'
+        ? mapped.admitPart(key ?? {})
+        : null;
+    const oldKey = change.op === 'update' && change.oldKey ? mapKey(change.oldKey) : undefined;
+    checkKey(key, after ?? before);
     return { ...change, schema: mapped.current, key, before, after, ...(oldKey && { oldKey }) } as Change;
   }
 

@@ -37,12 +37,13 @@ export class FileLease {
   /** Throws kind `busy` while a live process holds it. A holder that has died on this host is replaced at once. */
   static async take(file: LmdbFile, options: LeaseOptions): Promise<FileLease> {
     const lease = new FileLease(file, options);
+    // A first look needs no write lock, so a standby never holds the active process up.
+    file.refresh();
+    lease.#refuseIfHeld();
     heldByThisProcess.add(lease.#token);
     try {
       await file.transact(() => {
-        const holder = lease.#read();
-        if (holder && isLive(holder))
-          throw new TailraceError('busy', `process ${holder.pid} on ${holder.host} is active`);
+        lease.#refuseIfHeld();
         return lease.#renewed();
       });
     } catch (error) {
@@ -69,6 +70,11 @@ export class FileLease {
     heldByThisProcess.delete(this.#token);
     // If this fails the lease is already another's, or it lapses by itself.
     await this.commit(() => new Map([[this.#options.key, undefined]])).catch(() => {});
+  }
+
+  #refuseIfHeld(): void {
+    const holder = this.#read();
+    if (holder && isLive(holder)) throw new TailraceError('busy', `process ${holder.pid} on ${holder.host} is active`);
   }
 
   #read(): LeaseRecord | undefined {

@@ -7,6 +7,7 @@ import { messageOf, TailraceError } from '../model/error.ts';
 import { findHeaderDamage } from './lmdb-header.ts';
 
 const CHECKSUM_LENGTH = 4;
+const LONGEST_KEY = 1978;
 const NO_SPACE = /no space|quota|too large|input\/output/i;
 
 const toBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
@@ -25,12 +26,15 @@ export class LmdbFile implements KeyValueReader {
       if (damage) throw this.#damaged(damage);
       // Without overlapping sync a commit resolves, and shows, only once it is on disk.
       const flushing = { overlappingSync: false, noSync: !durable };
+      // Batching by event turn makes a promise that nobody can catch, so a failed commit would crash the process.
+      const batching = { eventTurnBatching: false };
       this.#database = open({
         path: directory,
         noSubdir: false,
         encoding: 'binary',
         keyEncoding: 'binary',
         ...flushing,
+        ...batching,
       });
     } catch (error) {
       throw this.#explain(error);
@@ -72,10 +76,13 @@ export class LmdbFile implements KeyValueReader {
   async transact(decide: () => Writes): Promise<void> {
     let refusal: { error: unknown } | undefined;
     try {
-      await this.#database.childTransaction(() => {
+      await this.#database.transaction(() => {
         let writes: Writes;
         try {
           writes = decide();
+          // LMDB would refuse such a key only after taking the writes before it.
+          for (const key of writes.keys())
+            if (key.length > LONGEST_KEY) throw new RangeError(`a key has ${key.length} bytes, over ${LONGEST_KEY}`);
         } catch (error) {
           refusal = { error };
           return;
