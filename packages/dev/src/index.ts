@@ -1,3 +1,4 @@
+export { type Random, seededRandom } from '@tailrace/testing';
 export { startKinesis, startKinesisLocal } from './servers/kinesis.ts';
 export type { KinesisServer, StreamContents, StreamRecord } from './servers/kinesis-server.ts';
 export { freePort, listenOnLoopback } from './servers/ports.ts';
@@ -7,6 +8,5 @@ export { type ScratchDir, scratchDir } from './servers/watchdog.ts';
 export { type Child, type ChildOptions, type Exit, spawnNode, spawnScript } from './testing/child.ts';
 export { type FaultProxy, startProxy } from './testing/proxy.ts';
 export { connect, query } from './testing/query.ts';
-export { type Random, seededRandom } from './testing/random.ts';
 export { serverForSuite } from './testing/suite.ts';
 export { waitFor } from './testing/wait-for.ts';

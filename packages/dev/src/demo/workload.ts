@@ -1,5 +1,5 @@
+import { seededRandom } from '@tailrace/testing';
 import type pg from 'pg';
-import { seededRandom } from '../testing/random.ts';
 import { PASSWORD_PREFIX, type User } from './verdict.ts';
 
 const CITIES = ['Lisbon', 'Nairobi', 'Osaka', 'São Paulo', 'Tromsø', 'Wellington', null];

@@ -6,7 +6,7 @@ import { isRoot, serverAccount } from './account.ts';
 import { condaBinDir, isOnPath, pathDirs, withInstallLock } from './install.ts';
 import { ServerUnavailable } from './unavailable.ts';
 
-const OLDEST_MAJOR = 15;
+const OLDEST_MAJOR = 14;
 const INSTALLED_MAJOR = 18;
 
 /** Where package managers put versions side by side: the folder, and how a version's name begins. */
