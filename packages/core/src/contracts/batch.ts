@@ -1,5 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Catalog } from '../model/schema.ts';
+import type { Logger } from './context.ts';
 import type { KeyValueReader } from './store.ts';
 
 /** One batch for every epoch, in order. */
@@ -38,6 +39,7 @@ export interface Epoch {
   readonly hasDeadLetter: boolean;
   /** Aborts when the run ends. */
   readonly signal: AbortSignal;
+  readonly logger: Logger;
   /** Whether a source stands at a transaction boundary at the end of this epoch, with no backfill unfinished. */
   isConsistent(source: string): boolean;
   /** Whether a source sent this epoch's records while rows that no output has seen were still to be backfilled. */

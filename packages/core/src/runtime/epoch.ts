@@ -1,5 +1,6 @@
 import type { Epoch, Origin, Replay, State } from '../contracts/batch.ts';
 import type { Progress } from '../contracts/checkpoint.ts';
+import type { Logger } from '../contracts/context.ts';
 import type { DeadLetter } from '../contracts/dead-letter.ts';
 import { TailraceError } from '../model/error.ts';
 import type { Cut } from './cut.ts';
@@ -22,6 +23,7 @@ export class OpenEpoch implements Epoch {
   readonly afterReset: boolean;
   readonly hasDeadLetter: boolean;
   readonly signal: AbortSignal;
+  readonly logger: Logger;
 
   readonly declaredStates = new Map<string, readonly Origin[]>();
   readonly letters: DeadLetter[] = [];
@@ -54,6 +56,7 @@ export class OpenEpoch implements Epoch {
     this.afterReset = progress.plan.afterReset;
     this.hasDeadLetter = services.deadLetters.enabled;
     this.signal = services.scope.signal;
+    this.logger = services.scope.logger;
     this.#services = services;
     this.#progress = progress;
     this.#cut = cut;
