@@ -55,6 +55,12 @@ export class FileLease {
     return lease;
   }
 
+  /** Whether a live process holds the lease under a key. */
+  static isHeld(file: LmdbFile, key: string): boolean {
+    const holder = readLease(file, key);
+    return holder !== undefined && isLive(holder);
+  }
+
   /** `LmdbFile.transact`, unless another process has taken over. */
   commit(decide: () => Writes): Promise<void> {
     return this.#file.transact(() => {
@@ -78,8 +84,7 @@ export class FileLease {
   }
 
   #read(): LeaseRecord | undefined {
-    const stored = this.#file.get(this.#options.key);
-    return stored && (JSON.parse(Buffer.from(stored).toString()) as LeaseRecord);
+    return readLease(this.#file, this.#options.key);
   }
 
   #renewed(): Writes {
@@ -92,6 +97,11 @@ export class FileLease {
     };
     return new Map([[key, Buffer.from(JSON.stringify(record))]]);
   }
+}
+
+function readLease(file: LmdbFile, key: string): LeaseRecord | undefined {
+  const stored = file.get(key);
+  return stored && (JSON.parse(Buffer.from(stored).toString()) as LeaseRecord);
 }
 
 function isLive({ token, host, pid, expiresAt }: LeaseRecord): boolean {
