@@ -1,0 +1,27 @@
+import { parseOptions, type TransactionalSink } from '@tailrace/core';
+import { z } from 'zod';
+import type { JournalOptions } from './journal.ts';
+import { JournalFile, resourceOf } from './journal-file.ts';
+import * as option from './options.ts';
+import { JournalWriter } from './writer.ts';
+
+const optionsSchema = z.strictObject({ directory: option.directory, maxBytes: option.maxBytes });
+
+/** Appends to a journal, exactly once. Any number of pipelines and outputs may write to the same one. */
+export function journalSink<T = unknown>(options: JournalOptions): TransactionalSink<T> {
+  const { directory, maxBytes } = parseOptions('journalSink', optionsSchema, options);
+  return {
+    name: 'journal',
+    transactional: true,
+    async open(context) {
+      const file = await JournalFile.open(directory, maxBytes);
+      try {
+        context.refuseIfCaptured(resourceOf(directory));
+        return new JournalWriter(file, context);
+      } catch (error) {
+        await file.release();
+        throw error;
+      }
+    },
+  };
+}
