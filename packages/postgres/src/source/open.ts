@@ -10,12 +10,14 @@ import { refuseAll } from './problems.ts';
 import { syncPublication } from './publication.ts';
 import { Reader, streamError } from './reader.ts';
 import { Replication } from './replication.ts';
-import { SESSION_SETTINGS, Session } from './session.ts';
+import { Session } from './session.ts';
 import { Slices } from './slices.ts';
 import { checkResumable, createSlot, describeSlot, dropSlot, idleSlot, type Slot, slotProblems } from './slot.ts';
 import { type Site, type Survey, survey } from './survey.ts';
 import { Tracker } from './tracker.ts';
 
+// With row security off, a policy that would hide rows raises an error instead.
+const READING_SETTINGS = { row_security: 'off', jit: 'off' };
 const DUPLICATE_STATES = ['42710', '23505'];
 
 const applicationNameOf = ({ pipeline, id }: ConnectorContext): string => `tailrace ${pipeline}/${id}`;
@@ -74,7 +76,7 @@ export async function openReader(settings: Settings, context: SourceContext): Pr
   };
   context.signal.addEventListener('abort', release);
   if (context.signal.aborted) release();
-  const options = { applicationName: applicationNameOf(context), signal, settings: SESSION_SETTINGS };
+  const options = { applicationName: applicationNameOf(context), signal, settings: READING_SETTINGS };
 
   try {
     const site = await openSite(settings, { ...context, signal });

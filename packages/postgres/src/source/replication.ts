@@ -7,7 +7,7 @@ import { COPY_BOTH, Wire } from './wire.ts';
 
 const MAX_STATUS_INTERVAL_MS = 10_000;
 /** A busy server reads our messages only every half `wal_sender_timeout`, so it gets this long or two of those. */
-const MIN_PATIENCE_MS = 10_000;
+const MIN_PATIENCE_MS = 5000;
 const DEFAULT_PATIENCE_MS = 120_000;
 
 export interface StreamStart {

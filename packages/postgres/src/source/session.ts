@@ -1,35 +1,33 @@
 import type pg from 'pg';
-import { type Address, connect, disconnect } from '../connection/index.ts';
+import type { Address } from '../connection/index.ts';
+import { Session as SharedSession } from '../connection/session.ts';
 import { formatLsn, type Lsn, parseLsn } from './lsn.ts';
 
-export const SESSION_SETTINGS = {
-  // With this off, a policy that would hide rows raises an error instead.
-  row_security: 'off',
-  // A marker in the log must be flushed before it is sent, and must not wait for standbys.
-  synchronous_commit: 'local',
-  default_transaction_isolation: 'read committed',
-  default_transaction_read_only: 'off',
-  jit: 'off',
-};
+// A marker in the log must be flushed before it is sent, and must not wait for standbys.
+const SESSION_SETTINGS = 'set synchronous_commit = local; set default_transaction_read_only = off';
 
-/** The source's ordinary connection. Queries from several callers take turns. */
+/** The source's ordinary connection, with its questions about the log. */
 export class Session {
-  readonly client: pg.Client;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #shared: SharedSession;
 
-  private constructor(client: pg.Client) {
-    this.client = client;
+  private constructor(shared: SharedSession) {
+    this.#shared = shared;
   }
 
   static async open(address: Address, applicationName: string, signal: AbortSignal): Promise<Session> {
-    return new Session(await connect(address, { applicationName, signal, settings: SESSION_SETTINGS }));
+    const session = new Session(await SharedSession.open(address, { applicationName, signal }));
+    await session.rows(SESSION_SETTINGS);
+    return session;
   }
 
-  /** Of several statements, which run as one transaction, the last gives the rows. */
+  get client(): pg.Client {
+    return this.#shared.client;
+  }
+
+  /** Without `values` the text may hold several statements. They run as one transaction, and the last gives the rows. */
   async rows<R>(text: string, values?: unknown[]): Promise<R[]> {
-    const results = this.#turn.then(() => this.client.query(text, values));
-    this.#turn = results.catch(() => {});
-    return [await results].flat().at(-1)?.rows ?? [];
+    if (values) return this.#shared.rows<R & pg.QueryResultRow>(text, values);
+    return (await this.#shared.run([text])).at(-1)?.rows ?? [];
   }
 
   async row<R>(text: string, values?: unknown[]): Promise<R> {
@@ -66,7 +64,7 @@ export class Session {
   }
 
   close(): Promise<void> {
-    return disconnect(this.client);
+    return this.#shared.close();
   }
 }
 

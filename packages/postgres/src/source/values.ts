@@ -54,6 +54,7 @@ export const arrayParser =
 
 /** The way back, for keys. */
 export function literalOf(value: Value, type: ColumnType): string {
+  if (Object.is(value, -0)) return '-0';
   if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`;
   if (Array.isArray(value) && type.kind === 'array') {
     const item = (element: Value): string => {

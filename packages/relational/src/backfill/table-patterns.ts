@@ -12,7 +12,7 @@ interface Part {
 }
 
 const PART = /"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`\s](?:[^."`]*[^."`\s])?/.source;
-const PATTERN = new RegExp(String.raw`^(!)?\s*(?:(${PART})\s*\.\s*)?(${PART})$`);
+const PATTERN = new RegExp(String.raw`^(!)?(?!!)\s*(?:(${PART})\s*\.\s*)?(${PART})$`);
 
 function readPart(text: string): Part {
   const quote = /^["`]/.exec(text)?.[0];
