@@ -49,8 +49,8 @@ export class Session {
     this.client = client;
   }
 
-  static async open(address: Address, options: Omit<ConnectOptions, 'settings'>): Promise<Session> {
-    const session = new Session(await connect(address, { ...options, settings: SETTINGS }));
+  static async open(address: Address, options: ConnectOptions): Promise<Session> {
+    const session = new Session(await connect(address, { ...options, settings: { ...SETTINGS, ...options.settings } }));
     await session.run([COMMIT_DURABLY]).catch(async (error: unknown) => {
       await session.close();
       throw classifyError(error);

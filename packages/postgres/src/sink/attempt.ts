@@ -4,10 +4,10 @@ import type { Session } from '../connection/session.ts';
 import { hasSideEffects, type Target } from './catalog.ts';
 import type { SinkSettings } from './options.ts';
 import { plainEdits } from './plain-rows.ts';
-import { typedRoute } from './routes.ts';
+import { routeOf, typedRoute } from './routes.ts';
 import { Script } from './script.ts';
 import { addStep } from './statements.ts';
-import type { TargetEdit } from './step-rows.ts';
+import type { TargetDestination, TargetEdit } from './step-rows.ts';
 import type { Targets } from './targets.ts';
 import { KEEP_WRITE } from './transaction.ts';
 import { truncation } from './truncate.ts';
@@ -37,6 +37,7 @@ export class Attempt {
   readonly #place: Workplace;
   readonly #manner: Manner;
   readonly #script: Script;
+  readonly #missing = new Set<string>();
   #edits: TargetEdit[] = [];
 
   constructor(place: Workplace, manner: Manner) {
@@ -57,7 +58,7 @@ export class Attempt {
         continue;
       }
       const destination = targets.known(record) ?? (await this.#follow(record));
-      this.#edits.push(editOf(record, destination));
+      if (destination) this.#edits.push(editOf(record, destination));
       next++;
     }
     await this.#addEdits();
@@ -87,6 +88,7 @@ export class Attempt {
         remedy: 'Give postgresSink() the `table` option.',
       });
     }
+    this.#missing.clear();
     this.#edits = await plainEdits(records, typedRoute(table), key, this.#place.targets);
   }
 
@@ -98,8 +100,18 @@ export class Attempt {
     for (const change of changes) if (change.schema.columns.length > 0) await this.#follow(change);
   }
 
-  #follow(change: Change): Promise<TargetEdit['destination']> {
-    return this.#place.targets.follow(change, () => this.#flush());
+  async #follow(change: Change): Promise<TargetDestination | undefined> {
+    const { targets, settings } = this.#place;
+    const { op, table } = change;
+    // These have nothing to do in a missing table, and may not know all its columns.
+    if (op === 'delete' || op === 'truncate') {
+      if (this.#missing.has(table) || !(await targets.find(routeOf(table, settings)))) {
+        this.#missing.add(table);
+        return undefined;
+      }
+    }
+    this.#missing.clear();
+    return targets.follow(change, () => this.#flush());
   }
 
   async #flush(): Promise<void> {

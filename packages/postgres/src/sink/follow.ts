@@ -12,15 +12,16 @@ export interface Followed {
   readonly columns: readonly { readonly name: string; readonly type: string; readonly nullable: boolean }[];
 }
 
-/** `mapRows()` learns a schema from its results, so that of an update or delete may lack columns that still exist. */
+/** `mapRows()` learns a schema from its results, so that of an update or delete may lack columns that rows have. */
 export const showsAllColumns = ({ op }: Change): boolean => op === 'insert' || op === 'snapshot' || op === 'ddl';
 
+/** Only a `ddl` change says that a column is gone. */
 export function followedOf(change: Change, key: readonly string[], last: Followed | undefined): Followed {
   const all = change.schema.columns;
   const typed = all.filter(isTyped).map(({ name, type, nullable }) => ({ name, type: sqlTypeOf(type), nullable }));
   const kept = (last?.columns ?? []).filter(({ name }) => {
     const column = all.find((other) => other.name === name);
-    return column ? !isTyped(column) : !showsAllColumns(change);
+    return column ? !isTyped(column) : change.op !== 'ddl';
   });
   return { key, columns: [...typed, ...kept].sort((a, b) => (a.name < b.name ? -1 : 1)) };
 }
@@ -40,8 +41,8 @@ async function retype(column: TargetColumn, from: string, to: string, change: Sc
   if (from === to || column.type === to || column.generated || !holds(column.type, from)) return [];
   const alter = `alter column ${column.sql} type ${to}`;
   const converted = `${alter} using ${column.sql}::text::${to}`;
-  if (column.type === from && (await change.isEmpty())) return [converted];
   if (holds(column.type, to)) return [];
+  if (column.type === from && (await change.isEmpty())) return [converted];
   // By way of text, a `real` 0.1 stays 0.1.
   if (holds(to, column.type)) return [column.type === 'real' ? converted : alter];
   throw new TailraceError('schema', `column "${column.name}" of ${change.source} changed from ${from} to ${to}`, {

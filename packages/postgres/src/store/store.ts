@@ -26,9 +26,12 @@ const optionsSchema = z.strictObject({
 
 type Settings = z.output<typeof optionsSchema>;
 
+/** Stale statistics would have a page or a commit scan all of a pipeline's entries. */
+const BY_KEY = { enable_seqscan: 'off', enable_bitmapscan: 'off', enable_sort: 'off' };
+
 async function hold(settings: Settings, context: StoreContext): Promise<[Lease, LeaseHolder]> {
   const connect = (): Promise<Session> =>
-    Session.open(settings, { applicationName: `tailrace ${context.pipeline} store` });
+    Session.open(settings, { applicationName: `tailrace ${context.pipeline} store`, settings: BY_KEY });
   const session = await connect();
   try {
     await ensureBookkeeping(session, { leases: LEASES, entries: ENTRIES }, await systemOf(session.client), context);

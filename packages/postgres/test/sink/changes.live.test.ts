@@ -352,7 +352,8 @@ describe.skipIf(!postgres)('following the schema', () => {
       'create table t (id int primary key, a text not null, b text not null)',
     );
     await apply([version({ a: 'text', b: 'text' }).insert({ id: 1, a: 'a', b: 'b' })]);
-    await apply([version({ 'a?': 'text' }).insert({ id: 2, a: null })]);
+    const relaxed = version({ 'a?': 'text' });
+    await apply([relaxed.ddl(), relaxed.insert({ id: 2, a: null })]);
     expect(await rows('select * from t order by id')).toEqual([
       [1, 'a', 'b'],
       [2, null, null],
@@ -375,6 +376,17 @@ describe.skipIf(!postgres)('following the schema', () => {
     await apply([version({}).delete({ id: 1 })]);
     expect(await rows('select * from t')).toEqual([]);
     await expect(rows('insert into t values (2, null)')).rejects.toThrow(/not-null/);
+  });
+
+  test('a delete or truncate creates no table, and a narrower type narrows none', async () => {
+    const { apply, rows } = await targetOn(postgres);
+    const wide = version({ n: 'float64' });
+    await apply([version({}).truncate(), version({}).delete({ id: 1 })]);
+    expect(await rows("select to_regclass('t')")).toEqual([[null]]);
+    await apply([version({}).delete({ id: 1 }), wide.insert({ id: 1, n: 0.5 }), version({}).delete({ id: 1 })]);
+    await apply([version({ n: 'int32' }).insert({ id: 2, n: 1 })]);
+    expect(await rows('select * from t')).toEqual([[2, 1]]);
+    expect(await rows(TYPES)).toEqual([['double precision']]);
   });
 
   test('a new key stops the run', async () => {

@@ -77,6 +77,7 @@ describe.skipIf(!postgres)('a pipeline into PostgreSQL', () => {
     onTestFinished(() => server.stop());
     const { source } = await databases();
     const running = await start('restart', source, { url: server.url, table: 'log' }, { steps: [asLog] });
+    await running.caughtUp();
     await addItems(source, 1, 10);
     await running.caughtUp();
     await server.crash();
@@ -150,6 +151,23 @@ describe.skipIf(!postgres)('a pipeline into PostgreSQL', () => {
     const digest = `select (select md5(string_agg(s::text, '' order by id)) from staff s) as staff,
       (select md5(string_agg(b::text, '' order by id)) from badges b) as badges`;
     expect(await query(target, digest)).toEqual(await query(source, digest));
+  });
+
+  test("a target follows the source's migrations", async () => {
+    const schema = 'create table items (id int primary key, name text not null, code varchar(2) not null)';
+    const { source, target } = await databases(schema, schema);
+    const running = await start('migrate', source, { url: target });
+    for (const step of [
+      "insert into items values (1, 'a', 'a')",
+      "alter table items drop name, add price numeric; insert into items values (2, 'b', 1.50)",
+      "alter table items alter code type varchar(9); insert into items values (3, 'longer')",
+      'alter table items alter code drop not null; insert into items values (4)',
+    ]) {
+      await query(source, step);
+      await running.caughtUp();
+    }
+    const items = 'select id, code, price from items order by id';
+    expect(await query(target, items)).toEqual(await query(source, items));
   });
 
   test('a target that the source captures is refused, however its address is spelled', async () => {

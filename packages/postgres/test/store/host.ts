@@ -7,7 +7,7 @@ const [name, url, leaseTimeout] = process.argv.slice(2);
 const running = await pipeline(
   name,
   ({ read, write }) => ({
-    totals: read('db', postgresSource({ url, tables: ['public.payments'] })).pipe(
+    totals: read('db', postgresSource({ url, tables: ['public.payments'], backfill: false })).pipe(
       scanByKey({ id: 'total', key: () => 'all', seed: 0, step: (total, { after }) => total + after.amount }),
       write(postgresSink({ url, table: 'totals', key: 'key', freezeTimeout: 1000 })),
     ),
