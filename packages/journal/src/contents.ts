@@ -1,4 +1,4 @@
-import { type KeyValueReader, Log, type PendingWrites, prefixRange, TailraceError } from '@tailrace/core';
+import { FileLease, type LmdbFile, Log, type PendingWrites, prefixRange, TailraceError } from '@tailrace/core';
 import { FORMAT, fromJson, KEYS, type Segment, type State, type Subscription, toJson } from './layout.ts';
 
 /** The most segments that one transaction deletes. */
@@ -7,17 +7,17 @@ const SWEEP_LIMIT = 2000;
 /** What a journal holds, as typed values. Changes take effect when the caller commits its writes. */
 export class Contents {
   readonly directory: string;
-  readonly #reader: KeyValueReader;
+  readonly #file: LmdbFile;
   readonly #segments: Log;
 
-  constructor(directory: string, reader: KeyValueReader) {
+  constructor(directory: string, file: LmdbFile) {
     this.directory = directory;
-    this.#reader = reader;
-    this.#segments = new Log(reader, KEYS.segments);
+    this.#file = file;
+    this.#segments = new Log(file, KEYS.segments);
   }
 
   get isBlank(): boolean {
-    for (const _ of this.#reader.range({ from: '', to: '\xff' })) return false;
+    for (const _ of this.#file.range({ from: '', to: '\xff' })) return false;
     return true;
   }
 
@@ -36,12 +36,12 @@ export class Contents {
   }
 
   get<T>(key: string): T | undefined {
-    const bytes = this.#reader.get(key);
+    const bytes = this.#file.get(key);
     return bytes && fromJson<T>(bytes);
   }
 
   all<T>(prefix: string): T[] {
-    return Array.from(this.#reader.range(prefixRange(prefix)), ([, bytes]) => fromJson<T>(bytes));
+    return Array.from(this.#file.range(prefixRange(prefix)), ([, bytes]) => fromJson<T>(bytes));
   }
 
   subscription(name: string): Subscription | undefined {
@@ -50,6 +50,10 @@ export class Contents {
 
   subscriptions(): Subscription[] {
     return this.all(KEYS.subscriptions);
+  }
+
+  hasReader(name: string): boolean {
+    return FileLease.isHeld(this.#file, KEYS.readerLease(name));
   }
 
   /** The segment of a record that has been written and not freed. */
@@ -63,7 +67,7 @@ export class Contents {
   }
 
   blockOf({ block, first }: Segment): Uint8Array {
-    const bytes = this.#reader.get(block);
+    const bytes = this.#file.get(block);
     if (!bytes) throw this.#missing(first);
     return bytes;
   }

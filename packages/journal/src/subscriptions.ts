@@ -5,6 +5,8 @@ import type { CheckedStart } from './options.ts';
 
 export interface SubscriptionStatus {
   readonly name: string;
+  /** Whether it has a live reader. */
+  readonly active: boolean;
   /** It needs no record up to and including this one. */
   readonly committed: number;
   /** When a reader last committed, as an ISO string; null if none has. */
@@ -21,6 +23,7 @@ export function describeSubscription(
   const next = committed < head.sequence ? contents.segmentOf(committed + 1) : undefined;
   return {
     name,
+    active: contents.hasReader(name),
     committed,
     committedAt: committedAt === undefined ? null : new Date(committedAt).toISOString(),
     lag: {
