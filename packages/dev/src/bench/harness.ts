@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import type { Logger } from '@tailrace/core';
 import { type Child, spawnNode } from '../testing/child.ts';
 
 /** One line of the report. */
@@ -83,3 +84,6 @@ export async function timeProgram(program: string, args: string[]): Promise<numb
   if (code !== 0) throw new Error(`${program} ended with status ${code}`);
   return (performance.now() - started) / 1000;
 }
+
+/** A logger that leaves standard output to the report. */
+export const QUIET: Logger = { debug() {}, info() {}, warn: console.error, error: console.error };

@@ -6,6 +6,8 @@ const BENCHMARKS: Record<string, () => Promise<{ benchmark: Benchmark }>> = {
   'postgres-capture': () => import('./postgres-capture.ts'),
   'postgres-backfill': () => import('./postgres-backfill.ts'),
   'postgres-large-transaction': () => import('./postgres-large-transaction.ts'),
+  'staged-commit': () => import('./staged-commit.ts'),
+  'state-size': () => import('./state-size.ts'),
 };
 
 const rounded = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });

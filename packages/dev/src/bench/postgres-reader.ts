@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { callbackSink, lmdbStore, pipeline } from '@tailrace/core';
 import { postgresSource } from '@tailrace/postgres';
-import { childInput, measure } from './harness.ts';
+import { childInput, measure, QUIET } from './harness.ts';
 
 export interface ReaderInput {
   readonly url: string;
@@ -17,7 +17,6 @@ export interface ReaderInput {
 }
 
 const { url, name, table, directory, backfill, stalls = [], trace } = childInput<ReaderInput>();
-const quiet = { debug() {}, info() {}, warn: console.error, error: console.error };
 let calls = 0;
 let count = 0;
 
@@ -35,7 +34,7 @@ const reader = pipeline(
       ),
     ),
   }),
-  { store: lmdbStore({ directory }), logger: quiet },
+  { store: lmdbStore({ directory }), logger: QUIET },
 );
 
 await measure(async () => {

@@ -12,7 +12,13 @@ export async function* benchmark(): AsyncIterable<Figure> {
   const replicate = (input: ReplicatorInput): Promise<Measurement> =>
     measurementOf(startChild(new URL('staged-replicator.ts', import.meta.url), input));
   const prepare = async (strategy: ReplicatorInput['strategy'], run: number): Promise<ReplicatorInput> => {
-    const input = { strategy, name: strategy + run, source: server.url, replica: await server.createDatabase(), directory };
+    const input = {
+      strategy,
+      name: strategy + run,
+      source: server.url,
+      replica: await server.createDatabase(),
+      directory,
+    };
     // This makes its slot, from before the backlog.
     await replicate(input);
     return input;

@@ -1,7 +1,7 @@
 // The measured process of the large state's benchmark. It fills a state, then times commits of a few changed keys.
 import { EventEmitter, once } from 'node:events';
 import { callbackSink, lmdbStore, pipeline, type Source, scanByKey } from '@tailrace/core';
-import { seededRandom } from '../testing/random.ts';
+import { seededRandom } from '@tailrace/testing';
 import { childInput, median, QUIET } from './harness.ts';
 
 export interface CounterInput {
