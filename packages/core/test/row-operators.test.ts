@@ -1,7 +1,7 @@
-import { isWhole, mapRows, whereRows } from '@tailrace/core';
+import { isWhole, mapRows, union, whereRows } from '@tailrace/core';
 import { describe, expect, it } from 'vitest';
 import { brief, changesOf, fullSchema, keyOnlySchema, user } from './support/changes.ts';
-import { plainSink, through } from './support/doubles.ts';
+import { define, logSource, plainSink, through } from './support/doubles.ts';
 
 const [full, keyOnly] = [changesOf(fullSchema), changesOf(keyOnlySchema)];
 const active = () => whereRows((row) => row.status === 'active');
@@ -120,5 +120,17 @@ describe('mapRows', () => {
       ['decimal', 'unknown'],
       ['decimal', 'text'],
     ]);
+  });
+});
+
+describe('union', () => {
+  it("stops at a truncate that would remove another source's rows", async () => {
+    const description = { tables: new Map([['public.users', fullSchema]]) };
+    const [east, west] = [logSource({ description }), logSource({ description })];
+    east.push(full.truncate());
+    const build = ({ read, write }) => ({
+      out: union(read('east', east), read('west', west)).pipe(write(plainSink())),
+    });
+    await expect(define(build).run()).rejects.toThrow(/union\(\): one source truncated public.users/);
   });
 });
