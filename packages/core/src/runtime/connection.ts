@@ -20,6 +20,7 @@ export class Connection<C extends Closable> {
   readonly #scope: Scope;
   readonly #open: (signal: AbortSignal) => Promise<C>;
   #attempt: Attempt<C> | undefined;
+  #closed: Promise<void> = Promise.resolve();
 
   constructor(scope: Scope, open: (signal: AbortSignal) => Promise<C>) {
     this.#scope = scope;
@@ -30,7 +31,12 @@ export class Connection<C extends Closable> {
     this.#scope.signal.throwIfAborted();
     if (!this.#attempt) {
       const controller = new AbortController();
-      this.#attempt = { controller, opened: (async () => this.#open(controller.signal))() };
+      // The server may refuse a successor while the last connection holds its slot or lock.
+      const opened = this.#closed.then(() => {
+        controller.signal.throwIfAborted();
+        return this.#open(controller.signal);
+      });
+      this.#attempt = { controller, opened };
     }
     const attempt = this.#attempt;
     try {
@@ -44,19 +50,22 @@ export class Connection<C extends Closable> {
     }
   }
 
-  /** Never fails, and never hangs. */
+  /** Never fails, and never hangs. It also waits for a close that is already under way. */
   async close(): Promise<void> {
     const attempt = this.#attempt;
     const wasOpen = this.current !== undefined;
     this.#attempt = undefined;
     this.current = undefined;
-    if (!attempt) return;
+    if (attempt) this.#closed = Promise.all([this.#closed, this.#end(attempt, wasOpen)]).then(ignore);
+    await this.#closed;
+  }
 
+  async #end(attempt: Attempt<C>, wasOpen: boolean): Promise<void> {
     // An open connector is aborted only after its close, so that it can still pass on the last acknowledgement.
     if (!wasOpen) attempt.controller.abort();
     const { clock, logger } = this.#scope;
     const closed = attempt.opened
-      .then((connector) => connector.close(), ignoreFailedOpen)
+      .then((connector) => connector.close(), ignore)
       .catch((error: unknown) => logger.debug(`closing a connection failed: ${messageOf(error)}`));
     await new Promise<void>((resolve) => {
       const cancel = clock.schedule(resolve, CLOSE_TIMEOUT);
@@ -66,4 +75,4 @@ export class Connection<C extends Closable> {
   }
 }
 
-function ignoreFailedOpen(): void {}
+function ignore(): void {}

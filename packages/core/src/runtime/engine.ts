@@ -87,7 +87,7 @@ export class Engine {
     }
     scope.spawn(this.#strategy.run(this.#lanes));
     for (const part of [...this.#inlets, ...this.#lanes, this.#loop]) scope.spawn(part.run());
-    scope.spawn(this.#acknowledge());
+    scope.spawn(this.#acknowledge(this.#loop.progress.epoch));
   }
 
   /** Resolves once every source has ended and all of it has been delivered. */
@@ -118,13 +118,16 @@ export class Engine {
         (inlet) => (inlet.ended && inlet.queue.length === 0) || heads.get(inlet)?.(positions[inlet.id] ?? {}),
       );
 
-    let target = Infinity;
-    await monitor.until(() => {
-      target = loop.progress.epoch;
-      return loop.isAtRest && hasReached(loop.progress);
-    });
-    this.#scope.flush(target);
-    await monitor.until(() => (this.#strategy.safe?.epoch ?? -1) >= target);
+    // After a rewind the same input comes in later epochs, so the target has to be found again.
+    let [target, rewinds] = [Infinity, 0];
+    do {
+      await monitor.until(() => {
+        [target, rewinds] = [loop.progress.epoch, loop.rewinds];
+        return loop.isAtRest && hasReached(loop.progress);
+      });
+      this.#scope.flush(target);
+      await monitor.until(() => (this.#strategy.safe?.epoch ?? -1) >= target || loop.rewinds > rewinds);
+    } while (loop.rewinds > rewinds);
   }
 
   /** Undefined while a commit is under way. */
@@ -171,12 +174,15 @@ export class Engine {
     );
   }
 
-  async #acknowledge(): Promise<never> {
+  async #acknowledge(firstEpoch: number): Promise<never> {
     const { monitor } = this.#scope;
     for (;;) {
       await monitor.until(() => this.#strategy.safe !== this.#acknowledged);
       const { safe } = this.#strategy;
-      for (const inlet of this.#inlets) inlet.acknowledge(safe?.positions[inlet.id]);
+      // An earlier run may have acknowledged up to the start, and an operator that wants more has more to emit.
+      if (safe && safe.epoch >= firstEpoch && !safe.unfinished.again) {
+        for (const inlet of this.#inlets) inlet.acknowledge(safe.positions[inlet.id]);
+      }
       this.#acknowledged = safe;
       monitor.notify();
     }

@@ -65,8 +65,8 @@ function obstacleToAdopting(
 }
 
 /** Where a transactional sink stands, given its own checkpoint, what the pipeline knows of it, and the last epoch. */
-export function reconcile(found: Checkpoint | undefined, known: Cursor, lastEpoch: number, place: string): Progress {
-  const { delivered, isFresh } = known;
+export function reconcile(found: Checkpoint | undefined, known: Cursor, storedEpoch: number, place: string): Progress {
+  const { delivered, isFresh, awayAt: lastEpoch = storedEpoch } = known;
   const isOurs = found?.history === delivered.history;
   if (found && isOurs && found.epoch > lastEpoch) {
     throw new TailraceError('position', `it has epoch ${found.epoch}, but the store ends at ${lastEpoch}`, {

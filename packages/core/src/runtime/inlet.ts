@@ -1,6 +1,6 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
 import type { Chunk, Positions, SourceReader } from '../contracts/source.ts';
-import { TailraceError, toTailraceError } from '../model/error.ts';
+import { toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
 import type { InputNode } from './graph.ts';
 import type { Scope } from './scope.ts';
@@ -24,7 +24,8 @@ export class Inlet {
   /** Where the last chunk read ends, which is where a new reader starts. */
   #positions: Positions;
   #plan: PlanRecord;
-  #rewinds = 0;
+  /** Rises when a reader is given up, so that whatever it still says is ignored. */
+  #generation = 0;
   #safe: Positions | undefined;
   #acknowledged: { readonly reader: SourceReader<unknown>; readonly positions: Positions } | undefined;
 
@@ -65,14 +66,12 @@ export class Inlet {
 
   /** Forgets what was read after a point, and reads it again. */
   async rewind({ positions, plan }: Progress): Promise<void> {
-    this.#rewinds++;
     this.#positions = positions[this.id] ?? {};
     this.#plan = plan;
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    await this.#connection.close();
-    this.#scope.monitor.notify();
+    await this.#giveUpReader();
   }
 
   acknowledge(positions: Positions | undefined): void {
@@ -80,21 +79,20 @@ export class Inlet {
   }
 
   get hasAcknowledged(): boolean {
+    if (!this.#safe) return true;
     const reader = this.#connection.current;
     const last = this.#acknowledged;
-    return !reader || !this.#safe || (last?.reader === reader && last.positions === this.#safe);
+    // The next reader is told in its turn, but after the end of input only this would open one.
+    if (!reader) return !this.ended || last?.positions === this.#safe;
+    return last?.reader === reader && last.positions === this.#safe;
   }
 
   /** A test for positions that have reached what the source holds now. */
-  head(): Promise<(positions: Positions) => boolean> {
-    return this.#scope.retry(`head of ${this.place}`, async () => {
-      await this.#scope.monitor.until(() => this.#connection.current);
-      const reader = await this.#connection.open();
-      return reader.head().catch((error: unknown) => {
-        if (reader === this.#connection.current) throw toTailraceError(error, this.place);
-        throw new TailraceError('transient', 'the connection was lost', { place: this.place, cause: error });
-      });
-    });
+  async head(): Promise<(positions: Positions) => boolean> {
+    for (;;) {
+      const test = await this.#scope.retry(`head of ${this.place}`, () => this.#use((reader) => reader.head()));
+      if (test) return test;
+    }
   }
 
   close(): Promise<void> {
@@ -112,18 +110,29 @@ export class Inlet {
   }
 
   async #readOne(): Promise<void> {
-    const rewinds = this.#rewinds;
+    const generation = this.#generation;
+    const chunk = await this.#use((reader) => reader.read());
+    if (generation !== this.#generation) return;
+    if (chunk) this.#enqueue(chunk);
+    else this.ended = true;
+  }
+
+  /** A call that fails costs the reader its place. Resolves to nothing if it fails because the reader was given up. */
+  async #use<R>(call: (reader: SourceReader<unknown>) => Promise<R>): Promise<R | undefined> {
+    const generation = this.#generation;
     try {
-      const reader = this.#connection.current ?? (await this.#reconnect());
-      const chunk = await reader.read();
-      if (rewinds !== this.#rewinds) return;
-      if (chunk) this.#enqueue(chunk);
-      else this.ended = true;
+      return await call(this.#connection.current ?? (await this.#reconnect()));
     } catch (error) {
-      if (rewinds !== this.#rewinds) return;
-      await this.#connection.close();
-      throw error;
+      if (generation !== this.#generation) return undefined;
+      await this.#giveUpReader();
+      throw toTailraceError(error, this.place);
     }
+  }
+
+  async #giveUpReader(): Promise<void> {
+    this.#generation++;
+    await this.#connection.close();
+    this.#scope.monitor.notify();
   }
 
   async #reconnect(): Promise<SourceReader<unknown>> {
@@ -144,17 +153,13 @@ export class Inlet {
   async #passAcknowledgements(): Promise<never> {
     for (;;) {
       await this.#scope.monitor.until(() => !this.hasAcknowledged);
-      await this.#scope.retry(`acknowledging to ${this.place}`, async () => {
-        const [reader, positions] = [this.#connection.current, this.#safe];
-        if (!reader || !positions) return;
-        try {
+      await this.#scope.retry(`acknowledging to ${this.place}`, () =>
+        this.#use(async (reader) => {
+          const positions = this.#safe as Positions;
           await reader.acknowledge?.(positions);
           this.#acknowledged = { reader, positions };
-        } catch (error) {
-          // The reader's successor is told in its turn.
-          if (reader === this.#connection.current) throw toTailraceError(error, this.place);
-        }
-      });
+        }),
+      );
       this.#scope.monitor.notify();
     }
   }

@@ -104,7 +104,7 @@ export class Lane implements Delivery {
       const dueAt = this.#dueAt(group);
       const wait = dueAt - this.#scope.clock.now();
       if (wait <= 0) return group;
-      this.#stalledInside = this.#uncommitted !== undefined || (group.last?.partial ?? false);
+      this.#stalledInside = this.#uncommitted !== undefined || (group.count === 0 && Boolean(group.last?.partial));
       if (this.#stalledInside) monitor.notify();
       await monitor.until(() => this.backlog.lastEpoch > this.#taken || this.#dueAt(group) !== dueAt, wait);
     }

@@ -28,6 +28,8 @@ export class EpochLoop {
   progress: Progress;
   /** An epoch has been cut and is not handed over yet. */
   isBusy = false;
+  /** How often the sources have been set back. */
+  rewinds = 0;
   readonly #scope: Scope;
   readonly #parts: LoopParts;
   readonly #cutter: Cutter;
@@ -55,7 +57,7 @@ export class EpochLoop {
   }
 
   get isInputOver(): boolean {
-    return this.#parts.inlets.every((inlet) => inlet.ended) && !this.#hasWork() && !this.isBusy;
+    return !this.isBusy && this.#parts.inlets.every((inlet) => inlet.ended) && !this.#hasWork();
   }
 
   /** Takes no more epochs. */
@@ -173,6 +175,7 @@ export class EpochLoop {
   }
 
   async #rewind(to: Progress): Promise<void> {
+    this.rewinds++;
     this.progress = to;
     this.#partial = false;
     this.#parts.strategy.rewindTo = undefined;

@@ -20,6 +20,8 @@ export const KEYS = {
 export interface Cursor {
   readonly delivered: Progress;
   readonly isFresh: boolean;
+  /** The store's last epoch when the sink was first found away. It cannot have been given a later one. */
+  readonly awayAt?: number;
 }
 
 const names = z.array(z.string());
@@ -68,6 +70,7 @@ export class OpenStore {
   readonly reader: KeyValueReader;
   readonly #scope: Scope;
   readonly #session: StoreSession;
+  #lastCommit = Promise.resolve();
 
   constructor(scope: Scope, { name, inMemory = false }: { name: string; inMemory?: boolean }, session: StoreSession) {
     this.place = name;
@@ -89,8 +92,13 @@ export class OpenStore {
     return cursor;
   }
 
-  readonly commit = (writes: Writes): Promise<void> =>
-    this.#scope.retry(this.place, () => this.#session.commit(writes), 'store');
+  /** Commits take turns. */
+  readonly commit = (writes: Writes): Promise<void> => {
+    this.#lastCommit = this.#lastCommit.then(() =>
+      this.#scope.retry(this.place, () => this.#session.commit(writes), 'store'),
+    );
+    return this.#lastCommit;
+  };
 
   #readJson<T>(key: string): T | undefined {
     const stored = this.reader.get(key);

@@ -51,7 +51,7 @@ export class Takeover {
       const found = await lock(link);
       const delivered = link.transactional ? reconcile(found, known, start.epoch, link.place) : known.delivered;
       // A process that has lost its lease must not fence its successor out of the sink.
-      if (link.transactional) await this.#store?.commit(new Map());
+      if (link.transactional) await this.#store?.commit(cursorWrite(link, reached(known)));
       return this.#seat(link, found, delivered);
     });
   }
@@ -70,12 +70,9 @@ export class Takeover {
 
     const starts = this.#links.map((link) => {
       const known = this.#knownOf(link, stored, progress);
-      const isCheckable = link.transactional && locked.has(link);
-      return {
-        link,
-        known,
-        delivered: isCheckable ? reconcile(locked.get(link), known, last.epoch, link.place) : known.delivered,
-      };
+      if (!link.transactional) return { link, known, delivered: known.delivered };
+      if (!locked.has(link)) return { link, known: { awayAt: last.epoch, ...known }, delivered: known.delivered };
+      return { link, known: reached(known), delivered: reconcile(locked.get(link), known, last.epoch, link.place) };
     });
     if (this.#store) await this.#record(this.#store, stored, progress, starts);
 
@@ -83,8 +80,7 @@ export class Takeover {
     for (const { link, known, delivered } of starts) {
       const seat = locked.has(link) ? await this.#seat(link, locked.get(link), delivered) : undefined;
       const isFresh = known.isFresh && !seat;
-      if (isFresh !== known.isFresh)
-        await this.#store?.commit(new Map([[KEYS.cursor(link.output.id), encodeJson({ ...known, isFresh })]]));
+      if (isFresh !== known.isFresh) await this.#store?.commit(cursorWrite(link, { ...known, isFresh }));
       outputs.push({ link, known: { ...known, isFresh }, seat });
     }
     return { progress, outputs };
@@ -115,7 +111,7 @@ export class Takeover {
     const cursor = this.#store.readCursor(id);
     const isFresh = transactional && (cursor.isFresh || !stored.plan.transactional.includes(id));
     // In a direct pipeline all the outputs are at the checkpoint.
-    return { delivered: stored.plan.strategy === 'staged' ? cursor.delivered : progress, isFresh };
+    return stored.plan.strategy === 'staged' ? { ...cursor, isFresh } : { delivered: progress, isFresh };
   }
 
   async #record(
@@ -159,6 +155,12 @@ export class Takeover {
     await link.commit(checkpoint);
     return { delivered, checkpoint };
   }
+}
+
+const reached = ({ delivered, isFresh }: Cursor): Cursor => ({ delivered, isFresh });
+
+function cursorWrite({ output }: SinkLink, cursor: Cursor): PendingWrites {
+  return new Map([[KEYS.cursor(output.id), encodeJson(cursor)]]);
 }
 
 async function lock(link: SinkLink): Promise<Checkpoint | undefined> {
