@@ -1,7 +1,13 @@
+export type { Check } from './conformance/check.ts';
+export { sinkChecks } from './conformance/sink.ts';
+export type { SinkFixture, SinkSubject } from './conformance/sink-rig.ts';
+export { sourceChecks } from './conformance/source.ts';
+export type { SourceFixture, SourceSubject } from './conformance/source-rig.ts';
 export type { SourceControls } from './memory/log.ts';
 export * from './memory/sink.ts';
 export { type MemorySource, type MemorySourceOptions, memorySource } from './memory/source.ts';
 export type { RowIn, TableDefinition } from './memory/table-definition.ts';
 export { type MemoryTables, type MemoryTablesOptions, memoryTables } from './memory/tables.ts';
 export * from './random.ts';
+export * from './simulation/simulate.ts';
 export { type PipelineTest, type TestOptions, testPipeline } from './test-pipeline.ts';
