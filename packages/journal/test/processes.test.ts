@@ -32,32 +32,30 @@ it('delivers each record once and in order while the writer and the reader are k
   const [journal, result] = [await open(directory, { maxBytes: CAP }), await open(target)];
   await journal.register('reader');
 
-  const killRepeatedly = async (settings, seed, progress) => {
+  const killRepeatedly = async (settings, seed, written) => {
     const random = seededRandom(seed);
     for (const _ of range(5)) {
       const child = spawn(settings);
       await child.waitForLine('started');
+      const before = written.status().lastSequence;
+      await waitFor('a commit', () => written.status().lastSequence > before, { interval: 2 });
       await sleep(random.int(0, 60));
       expect((await child.kill()).signal, child.output).toBe('SIGKILL');
-      progress();
     }
   };
   // Each side is killed while the other runs, so that the kills fall in the middle of work.
-  const reached = new Set();
-  const note = () => reached.add(result.status().lastSequence);
   const reader = { role: 'reader', directory, target };
   const steadyWriter = spawn({ role: 'writer', directory });
   await steadyWriter.waitForLine('started');
-  await killRepeatedly(reader, 1, note);
+  await killRepeatedly(reader, 1, result);
   await steadyWriter.kill();
   await spawn(reader).waitForLine('started');
-  await killRepeatedly({ role: 'writer', directory }, 2, note);
+  await killRepeatedly({ role: 'writer', directory }, 2, journal);
 
   const chunks = (Math.floor(journal.status().lastSequence / 500) + 1) * 50;
   expect(await spawn({ role: 'writer', directory, chunks }).exited).toMatchObject({ code: 0 });
   await waitFor('the reader to commit everything', () => journal.status().bytes === 0);
   await expectExactly(result, chunks);
-  expect(reached.size).toBeGreaterThan(1);
   expect([journal.status().spooledBytes, result.status().spooledBytes]).toEqual([0, 0]);
 });
 

@@ -21,5 +21,5 @@ pipeline('types', ({ read, write }) => {
 
 const journal = await openJournal<Order>({ directory: 'in' });
 for await (const message of await journal.subscribe('audit')) {
-  if (message.type === 'records') expectTypeOf(message.entries[0]?.record).toEqualTypeOf<Order | undefined>();
+  if (message.type === 'records') expectTypeOf(message.entries.map(({ record }) => record)).toEqualTypeOf<Order[]>();
 }
