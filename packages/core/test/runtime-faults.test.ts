@@ -1,4 +1,4 @@
-import { batch, mapBatch, memoryStore, operator } from '@tailrace/core';
+import { batch, deduplicate, mapBatch, memoryStore, operator } from '@tailrace/core';
 import { describe, expect, it, vi } from 'vitest';
 import { define, gate, logSource, plainSink, range, start, transactionalSink, transient } from './support/doubles.ts';
 
@@ -188,6 +188,19 @@ describe('a transaction that spans epochs', () => {
     expect(sink.records).toEqual([1, 2, 3]);
   });
 
+  it('frees its room in the store, though its last epoch has no records', async () => {
+    const source = logSource();
+    const sinks = { a: plainSink(), b: plainSink(), c: plainSink(), d: plainSink(), e: transactionalSink() };
+    const running = await start(into(source, sinks), { memory: 4096, disk: 1024 });
+    source.pushChunk({ records: [1], bytes: 5000, partial: true });
+    await vi.waitUntil(() => sinks.d.records.length === 1, 5000);
+    source.pushChunk({ records: [], transactions: 1 });
+    await vi.waitUntil(() => source.acknowledged === 2, 5000);
+    source.push(2);
+    await running.caughtUp();
+    expect(sinks.a.records).toEqual([1, 2]);
+  });
+
   it('does not keep stop() from flushing a batch of a sink without transactions', async () => {
     const source = logSource();
     source.push(1);
@@ -200,6 +213,19 @@ describe('a transaction that spans epochs', () => {
     await running.stop();
     expect(sink.records).toEqual([1, 2]);
   });
+});
+
+it('keeps states apart whose long ids differ only at the end', async () => {
+  const [source, sink] = [logSource(), plainSink()];
+  const once = (last) => deduplicate({ id: '状'.repeat(60) + last, key: (n) => n });
+  const store = memoryStore();
+  source.push(1);
+  await catchUp(into(source, { sink }, once('a')), { store });
+  source.push(2);
+  await catchUp(into(source, { sink }, once('a'), once('b')), { store });
+  source.push(1);
+  await catchUp(into(source, { sink }, once('a'), once('b')), { store });
+  expect(sink.records).toEqual([1, 2]);
 });
 
 describe('a sink that is away at start-up', () => {

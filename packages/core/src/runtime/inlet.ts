@@ -71,7 +71,7 @@ export class Inlet {
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    await this.#giveUpReader();
+    await this.close();
   }
 
   acknowledge(positions: Positions | undefined): void {
@@ -89,14 +89,19 @@ export class Inlet {
 
   /** A test for positions that have reached what the source holds now. */
   async head(): Promise<(positions: Positions) => boolean> {
-    for (;;) {
+    while (!this.ended) {
       const test = await this.#scope.retry(`head of ${this.place}`, () => this.#use((reader) => reader.head()));
       if (test) return test;
     }
+    // The end of input is its head, and no position says so.
+    return () => false;
   }
 
-  close(): Promise<void> {
-    return this.#connection.close();
+  /** Gives the reader up. While the run goes on, the next call opens another. */
+  async close(): Promise<void> {
+    this.#generation++;
+    await this.#connection.close();
+    this.#scope.monitor.notify();
   }
 
   async #pull(): Promise<never> {
@@ -124,15 +129,9 @@ export class Inlet {
       return await call(this.#connection.current ?? (await this.#reconnect()));
     } catch (error) {
       if (generation !== this.#generation) return undefined;
-      await this.#giveUpReader();
+      await this.close();
       throw toTailraceError(error, this.place);
     }
-  }
-
-  async #giveUpReader(): Promise<void> {
-    this.#generation++;
-    await this.#connection.close();
-    this.#scope.monitor.notify();
   }
 
   async #reconnect(): Promise<SourceReader<unknown>> {

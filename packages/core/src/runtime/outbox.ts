@@ -26,6 +26,7 @@ export class Outbox implements Backlog {
   readonly #output: string;
   readonly #log: Log;
   readonly #owner: OutboxOwner;
+  #lastAppended: number;
 
   constructor(output: string, store: OpenStore, owner: OutboxOwner) {
     this.#output = output;
@@ -34,7 +35,8 @@ export class Outbox implements Backlog {
     this.cursor = store.readCursor(output);
     for (const { bytes } of this.#log.read(-1)) this.bytes += bytes.length;
     const last = this.#log.last();
-    this.insideTransaction = last !== undefined && decodeValue<Parcel>(last.bytes).partial;
+    this.insideTransaction = last !== undefined && decodeParcel(last.bytes).partial;
+    this.#lastAppended = last?.sequence ?? -1;
   }
 
   get lastEpoch(): number {
@@ -46,7 +48,7 @@ export class Outbox implements Backlog {
   }
 
   next(after: number): Parcel {
-    for (const { bytes } of this.#log.read(after, this.lastEpoch)) return decodeValue<Parcel>(bytes);
+    for (const { bytes } of this.#log.read(after, this.lastEpoch)) return decodeParcel(bytes);
     return { ...this.#owner.committed, records: [], weight: 0, transactions: 0, backfilling: false, time: 0 };
   }
 
@@ -56,12 +58,15 @@ export class Outbox implements Backlog {
 
   append(writes: PendingWrites, epoch: number, bytes: Uint8Array): void {
     this.#log.append(writes, { sequence: epoch, bytes });
+    this.#lastAppended = epoch;
     this.bytes += bytes.length;
   }
 
-  /** Whether the sink has taken records, or its first checkpoint, that the store does not know of. */
-  isBehind({ lastWritten, isFresh }: Delivery): boolean {
-    return lastWritten > this.cursor.delivered.epoch || isFresh !== this.cursor.isFresh;
+  /** Whether the sink has taken parcels, or its first checkpoint, that the store does not know of. */
+  isBehind({ delivered, lastWritten, isFresh }: Delivery): boolean {
+    // The last parcel may have no records, and takes up room all the same.
+    const lastTaken = delivered.epoch >= this.#lastAppended ? this.#lastAppended : lastWritten;
+    return lastTaken > this.cursor.delivered.epoch || isFresh !== this.cursor.isFresh;
   }
 
   /** Notes a delivery and deletes what it covers. Call the result once the writes have committed. */
@@ -77,9 +82,15 @@ export class Outbox implements Backlog {
   }
 }
 
-export function encodeParcel(output: string, parcel: Parcel): Uint8Array {
+function decodeParcel(bytes: Uint8Array): Parcel {
+  const [label, records] = decodeValue<[string, unknown[]]>(bytes);
+  return { ...JSON.parse(label), records };
+}
+
+/** The label is JSON, whose size, unlike that of V8's format, does not vary with what the JIT has compiled. */
+export function encodeParcel(output: string, { records, ...label }: Parcel): Uint8Array {
   try {
-    return encodeValue(parcel);
+    return encodeValue([JSON.stringify(label), records]);
   } catch (cause) {
     throw new TailraceError('config', `a record cannot be stored: ${messageOf(cause).slice(0, 200)}`, {
       place: `output "${output}"`,

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
 import type { KeyValueReader, StoreSession, Writes } from '../contracts/store.ts';
@@ -13,8 +14,14 @@ export const KEYS = {
   progress: 'progress',
   cursor: (output: string): string => `cursor/${output}`,
   outbox: (output: string): string => `outbox/${output}/`,
-  state: (id: string): string => `state/${textKey(id.replaceAll('%', '%25').replaceAll('/', '%2F')).slice(0, 150)}/`,
+  state: (id: string): string => `state/${stateName(id)}/`,
 } as const;
+
+/** Has no slash, and leaves room for the state's own keys. */
+function stateName(id: string): string {
+  const name = textKey(id.replaceAll('%', '%25').replaceAll('/', '%2F'));
+  return name.length <= 150 ? name : `%${createHash('sha256').update(id).digest('hex')}`;
+}
 
 /** How far an output of a staged pipeline is known to have got. */
 export interface Cursor {
