@@ -80,7 +80,7 @@ const BUGS = [
     [
       'outbox.ts',
       'return { ...this.#owner.committed,',
-      'for (const e of this.early ?? []) if (e.epoch > after && e.epoch <= this.lastEpoch) return decodeValue(e.bytes); $&',
+      'for (const e of this.early ?? []) if (e.epoch > after && e.epoch <= this.lastEpoch) return decodeParcel(e.bytes); $&',
     ],
   ],
   [

@@ -91,7 +91,8 @@ export class Fleet {
     const run = async (): Promise<void> => {
       const running = await this.#runtime('simulation', graph, options).start();
       if (!host.isDead) this.hosts.set(host, running);
-      await running.done.finally(() => world.seen.add(`${running.status().strategy} strategy`));
+      await running.done;
+      world.seen.add(`${running.status().strategy ?? 'no'} strategy`);
     };
     run().then(
       () => this.#exit(host),

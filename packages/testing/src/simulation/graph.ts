@@ -2,9 +2,7 @@ import {
   type Batch,
   batch,
   type Connectors,
-  decodeValue,
   deduplicate,
-  encodeValue,
   filterRecords,
   isChange,
   mapBatch,
@@ -104,10 +102,10 @@ function spread(id: string): Operator<Item, Item> {
     if (epoch.opening || epoch.replay) return input;
     const state = epoch.state(id);
     const stored = state.get('held');
-    const all = [...(stored ? decodeValue<Item[]>(stored) : []), ...input.records];
+    const all = [...(stored ? (JSON.parse(Buffer.from(stored).toString()) as Item[]) : []), ...input.records];
     const held = all.slice(2);
     if (held.length > 0) {
-      state.set('held', encodeValue(held));
+      state.set('held', Buffer.from(JSON.stringify(held)));
       epoch.again({ partial: true });
     } else if (stored) state.delete('held');
     return { ...input, records: all.slice(0, 2) };
@@ -117,6 +115,8 @@ function spread(id: string): Operator<Item, Item> {
 function stamp(world: World): Operator<Item, Item> {
   return operator('stamp()', (input: Batch<Item>) => {
     const isReplayed = input.epoch.replay !== undefined;
-    return { ...input, records: input.records.map((item) => ({ ...item, isReplayed, stamp: world.random.next() })) };
+    // An optimised map() makes an array that takes more bytes to store, and a seed would then not always replay.
+    const records = Array.from(input.records, (item) => ({ ...item, isReplayed, stamp: world.random.next() }));
+    return { ...input, records };
   });
 }
