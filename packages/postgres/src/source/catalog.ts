@@ -1,4 +1,5 @@
 import type { QualifiedName } from '@tailrace/relational';
+import { quoteTable } from '../connection/index.ts';
 import type { Session } from './session.ts';
 import type { TypeRef } from './types.ts';
 
@@ -41,7 +42,7 @@ export interface LeafInfo extends QualifiedName {
   readonly identity: Identity;
   readonly identityColumns: string[];
   readonly logged: boolean;
-  /** It was a table of its own before it became a partition. */
+  /** It became a partition in a later transaction than the one that created it. */
   readonly attached: boolean;
 }
 
@@ -133,3 +134,20 @@ export const listTables = (session: Session): Promise<ListedTable[]> => session.
 
 export const describeTables = (session: Session, oids: readonly number[], publication: string): Promise<TableInfo[]> =>
   session.rows(DESCRIBE, [oids, publication]);
+
+/** Whether a new partition may hold rows from before it was attached, which were never published. */
+export async function mayHaveBroughtRows(session: Session, leaf: LeafInfo): Promise<boolean> {
+  const { filled, readable } = await session.row<{ filled: boolean; readable: boolean }>(
+    `select pg_relation_size(oid) > 0 as filled, has_table_privilege(oid, 'select')
+       and has_schema_privilege(relnamespace, 'usage') as readable from pg_class where oid = $1`,
+    [leaf.oid],
+  );
+  if (!filled || leaf.attached || !readable) return filled && leaf.attached;
+  // Within the transaction that created it, command numbers tell whether its first rows came before the attachment.
+  const earlier = await session.rows(
+    `select from only ${quoteTable(leaf)} r, pg_inherits h
+     where h.inhrelid = $1 and r.ctid < '(1,0)' and r.xmin = h.xmin and r.cmin::text::int8 < h.cmin::text::int8 limit 1`,
+    [leaf.oid],
+  );
+  return earlier.length > 0;
+}

@@ -23,7 +23,7 @@ const COMMAND_COMPLETE = code('C');
 
 /** The bytes before a pgoutput message: `w`, two places in the log and a time. */
 const DATA_HEADER = 25;
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 128 << 10;
 
 export interface LogChunk {
   readonly type: 'chunk';
@@ -192,7 +192,8 @@ export class Decoder {
     const first = tuples.tag();
     let cells = tuples.cells();
     if (tag === INSERT) {
-      const [key, after] = [layout.key(cells), layout.row(cells)];
+      const after = layout.row(cells);
+      const key = layout.keyOf(after);
       return { op: 'insert', id, version: id, table, key, before: null, after, schema, transaction, committedAt };
     }
     // In any other old tuple, NULL outside the key means "not sent".
@@ -213,7 +214,8 @@ export class Decoder {
       if (layout.keyIndexes.some((i) => cells[i] !== old[i])) oldKey = layout.key(old);
       before = whole ? layout.image(old) : oldKey && { ...oldKey };
     }
-    const [key, after] = [layout.key(cells), layout.image(cells)];
+    const after = layout.image(cells);
+    const key = layout.keyOf(after);
     const update = {
       op: 'update',
       id,

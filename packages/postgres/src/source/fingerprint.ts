@@ -1,5 +1,5 @@
 import type { ColumnType } from '@tailrace/core';
-import type { ColumnInfo, LeafInfo } from './catalog.ts';
+import type { ColumnInfo } from './catalog.ts';
 import { digest } from './options.ts';
 import type { SelectedTable } from './selection.ts';
 import type { Types } from './types.ts';
@@ -47,10 +47,6 @@ export function uncoveredColumn(table: SelectedTable, earlier: Fingerprint): Col
   if (earlier.oid !== table.info.oid) return undefined;
   return table.columns.find(({ number }) => number <= earlier.width && earlier.columns[number] === undefined);
 }
-
-/** Partitions that have joined the table, and may have brought rows. */
-export const attachedSince = ({ info }: SelectedTable, earlier: Fingerprint): LeafInfo[] =>
-  info.leaves.filter(({ oid, attached }) => attached && earlier.files[oid] === undefined);
 
 /** Why rows may differ from what the log has told, if they may. In doubt it finds a reason. */
 export function rewriteBetween(earlier: Fingerprint, now: Fingerprint, table: SelectedTable): string | undefined {

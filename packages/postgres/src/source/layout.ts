@@ -15,15 +15,23 @@ export interface Field {
  * Compiles one object literal for the table. That is several times faster than assigning columns in a loop, and wide
  * rows stay out of the engine's dictionary mode. Names enter the code only as JSON strings.
  */
-function compile(fields: readonly Field[]): (cells: Cells) => Row {
-  const properties = fields.map(({ name, index, parse }, i) => {
+function compile<From>(
+  fields: readonly Field[],
+  codeOf: (field: Field, parser: string) => string,
+): (from: From) => Row {
+  const properties = fields.map((field, i) => {
     // In a literal, only the computed form of `__proto__` makes a property.
-    const property = name === '__proto__' ? '["__proto__"]' : JSON.stringify(name);
-    return `${property}: ${parse ? `(cell = cells[${index}]) === null ? null : parse${i}(cell)` : `cells[${index}]`}`;
+    const property = field.name === '__proto__' ? '["__proto__"]' : JSON.stringify(field.name);
+    return `${property}: ${codeOf(field, `parse${i}`)}`;
   });
-  const body = `return (cells) => { let cell; return { ${properties.join(', ')} }; };`;
+  const body = `return (from) => { let cell; return { ${properties.join(', ')} }; };`;
   return new Function(...fields.map((_, i) => `parse${i}`), body)(...fields.map(({ parse }) => parse));
 }
+
+const fromCells = ({ index, parse }: Field, parser: string): string =>
+  parse ? `(cell = from[${index}]) === null ? null : ${parser}(cell)` : `from[${index}]`;
+
+const fromRow = ({ name }: Field): string => `from[${JSON.stringify(name)}]`;
 
 /** How cells become a table's rows and keys. */
 export class Layout {
@@ -33,6 +41,7 @@ export class Layout {
   /** Every cell must be present. */
   readonly row: (cells: Cells) => Row;
   readonly key: (cells: Cells) => Row | null;
+  readonly keyOf: (row: Row) => Row | null;
   readonly #fields: readonly Field[];
 
   constructor(table: string, schema: TableSchema, fields: readonly Field[]) {
@@ -40,8 +49,9 @@ export class Layout {
     this.table = table;
     this.schema = schema;
     this.keyIndexes = keyFields.map(({ index }) => index);
-    this.row = compile(fields);
-    this.key = keyFields.length > 0 ? compile(keyFields) : () => null;
+    this.row = compile(fields, fromCells);
+    this.key = keyFields.length > 0 ? compile(keyFields, fromCells) : () => null;
+    this.keyOf = keyFields.length > 0 ? compile(keyFields, fromRow) : () => null;
     this.#fields = fields;
   }
 

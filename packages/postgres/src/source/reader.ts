@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Change, Chunk, Positions, SourceReader } from '@tailrace/core';
 import type { Backfill } from '@tailrace/relational';
 import { classifyError, sqlStateOf } from '../connection/index.ts';
@@ -15,6 +15,8 @@ import type { Tracker } from './tracker.ts';
 const CATALOG_INTERVAL_MS = 5000;
 /** A commit is logged just before its changes to the catalog are visible. */
 const VISIBILITY_WAITS_MS = [2, 10, 50, 250, 1000];
+
+const TURN_BYTES = 128 << 10;
 
 export interface ReaderParts {
   readonly session: Session;
@@ -37,6 +39,7 @@ export class Reader implements SourceReader<Change> {
   /** The catalog has changed since it was read. */
   #stale = false;
   #closed = false;
+  #bytesThisTurn = 0;
   /** A chunk must follow even if nothing moves. */
   #owesChunk = true;
 
@@ -51,6 +54,11 @@ export class Reader implements SourceReader<Change> {
   async read(): Promise<Chunk<Change>> {
     const { backfill, tracker, slices } = this.#parts;
     const decoder = this.#decoder;
+    // Changes that reach their sink before the next are decoded die young, which is cheap.
+    if (this.#bytesThisTurn >= TURN_BYTES) {
+      this.#bytesThisTurn = 0;
+      await nextTurn();
+    }
     try {
       for (;;) {
         if (this.#stale || slices.sawChange) {
@@ -173,17 +181,18 @@ export class Reader implements SourceReader<Change> {
     const { tracker, backfill } = this.#parts;
     const { table, at, truncate } = notice;
     const schema = tracker.tables.get(table)?.schema;
+    const name = `${at}.${this.#step}`;
     const records: Change[] = [];
     const emit = (op: 'truncate' | 'ddl'): void => {
       if (schema)
-        records.push(tableChange(op, { id: `${table}@${at}.${op}`, version: this.#nextVersion(), table, schema }));
+        records.push(tableChange(op, { id: `${table}@${name}.${op}`, version: this.#nextVersion(), table, schema }));
     };
     tracker.settle(notice);
     // A target that is emptied first can take any new definition.
     if (truncate) {
       emit('truncate');
       backfill.remove(table);
-      backfill.add(table, at, false);
+      backfill.add(table, name, false);
     }
     if (schema && tracker.announce(table, schema)) emit('ddl');
     return this.#chunk(records, 0);
@@ -201,6 +210,7 @@ export class Reader implements SourceReader<Change> {
     const backfills = backfill.jobs;
     const position: Position = { format, system, slot, lsn, step: this.#step, replay, backfills, tracking };
     this.#owesChunk = false;
+    this.#bytesThisTurn += bytes;
     return {
       records,
       positions: { slot: inside ? { ...position, inside } : position },

@@ -1,20 +1,20 @@
 import type { Row, Snapshot, TableSchema } from '@tailrace/core';
-import type { KeyLiterals, Slice, SliceRequest, SliceSource } from '@tailrace/relational';
+import type { KeyLiterals, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier, quoteLiteral, quoteTable, sqlStateOf } from '../connection/index.ts';
 import { columnStampSql, ENUM_STAMP } from './catalog.ts';
-import { type CopiedLines, cellsOf, copyLines } from './copy.ts';
-import { Layout } from './layout.ts';
+import { type Copied, cellsOf, copyLines, type Lines } from './copy.ts';
+import { type Cells, Layout } from './layout.ts';
 import { parseLsn } from './lsn.ts';
 import { type Session, visibilityIn } from './session.ts';
 import type { CapturedTable, Tracker } from './tracker.ts';
 import { literalOf } from './values.ts';
 import { Wire } from './wire.ts';
 
-const TARGET_BYTES = 768 * 1024;
-const MAX_BYTES = 1024 * 1024;
+const SLICE_BYTES = 2 << 20;
+const PART_BYTES = 128 << 10;
 const FIRST_LIMIT = 128;
-const MAX_LIMIT = 16_384;
+const MAX_LIMIT = 32_768;
 
 // A writer holds its lock until it is visible. One that has no transaction id yet has written nothing.
 const WRITERS = `
@@ -52,17 +52,19 @@ function sliceSql(table: CapturedTable, request: SliceRequest, limit: number): s
     commit`;
 }
 
-function snapshotsOf(lines: readonly string[], layout: Layout, idPrefix: string, version: string): Snapshot[] {
+function snapshotsOf(lines: Lines, layout: Layout, idPrefix: string, version: string): Snapshot[] {
   const { table, schema, keyIndexes } = layout;
   const only = keyIndexes.length === 1 ? keyIndexes[0] : undefined;
-  return lines.map((line) => {
-    const cells = cellsOf(line);
+  const snapshots: Snapshot[] = [];
+  const cells: Cells = [];
+  for (let line = 0; line < lines.length; line++) {
+    cellsOf(lines.text(line), cells);
     const keyText = only === undefined ? JSON.stringify(keyIndexes.map((i) => cells[i])) : cells[only];
     // The last cell is the transaction that wrote the row, so a row that changed between two reads has two ids.
-    const id = `${idPrefix}${keyText}:${cells[cells.length - 1]}`;
-    const key = layout.key(cells);
+    const id = idPrefix.concat(`${keyText}:${cells[cells.length - 1]}`);
     const after = layout.row(cells);
-    return {
+    const key = layout.keyOf(after);
+    snapshots.push({
       op: 'snapshot',
       id,
       version,
@@ -73,8 +75,18 @@ function snapshotsOf(lines: readonly string[], layout: Layout, idPrefix: string,
       schema,
       transaction: null,
       committedAt: null,
-    };
-  });
+    });
+  }
+  return snapshots;
+}
+
+function partOf(lines: Lines, layout: Layout, endsTable: boolean): SlicePart {
+  const last = cellsOf(lines.text(lines.length - 1));
+  return {
+    bytes: lines.bytes,
+    cursor: endsTable ? null : layout.keyIndexes.map((i) => last[i] ?? ''),
+    rows: (idPrefix, version) => snapshotsOf(lines, layout, idPrefix, version),
+  };
 }
 
 /** Reads slices through COPY, each in one round trip, on a connection that is open only during a backfill. */
@@ -102,16 +114,18 @@ export class Slices implements SliceSource {
     const plan = this.#plan;
     const { layout, limit } = plan;
     const keys = 'keys' in request ? request.keys.slice(0, limit) : undefined;
-    const copied = await this.#copy(table, sliceSql(table, keys ? { keys } : request, limit));
-    const [snapshot, inserted, flushed, stamp] = copied?.lines.shift()?.split('\t') ?? [];
+    const sql = sliceSql(table, keys ? { keys } : request, limit);
+    const copied = await this.#copy(table, sql, keys ? Number.POSITIVE_INFINITY : PART_BYTES);
+    const [snapshot, inserted, flushed, stamp] = copied?.header ?? [];
     if (!copied || !snapshot || !inserted || stamp !== table.info.columnStamp + table.info.enumStamp) {
       this.sawChange = true;
       return undefined;
     }
 
-    const { lines, bytes, cut } = copied;
-    const fitting = Math.floor((TARGET_BYTES * lines.length) / bytes);
-    if (lines.length > 0) plan.limit = Math.max(1, Math.min(fitting, limit * 8, MAX_LIMIT));
+    const { groups, cut } = copied;
+    const rows = groups.reduce((sum, group) => sum + group.length, 0);
+    const bytes = groups.reduce((sum, group) => sum + group.bytes, 0);
+    if (rows > 0) plan.limit = Math.max(1, Math.min(Math.floor((SLICE_BYTES * rows) / bytes), limit * 8, MAX_LIMIT));
     // Which keys a cut read answered is unknown, so it is repeated with fewer.
     if (keys && cut) {
       plan.limit = Math.ceil(keys.length / 2);
@@ -119,14 +133,12 @@ export class Slices implements SliceSource {
     }
     const at = parseLsn(inserted);
     if (flushed !== inserted) await this.#session.flushLog(at);
-    const last = cut || lines.length === limit ? cellsOf(lines.at(-1) ?? '') : undefined;
+    const endsTable = !cut && rows < limit;
     return {
       at,
-      bytes,
-      cursor: last ? layout.keyIndexes.map((i) => last[i] ?? '') : null,
+      parts: groups.map((group) => partOf(group, layout, endsTable && group === groups.at(-1))),
       keysRead: keys?.length ?? 0,
       sees: visibilityIn(snapshot),
-      rows: (idPrefix, version) => snapshotsOf(lines, layout, idPrefix, version),
     };
   }
 
@@ -168,10 +180,10 @@ export class Slices implements SliceSource {
   }
 
   /** Undefined if the statements failed because the table has changed. */
-  async #copy(table: CapturedTable, sql: string): Promise<CopiedLines | undefined> {
+  async #copy(table: CapturedTable, sql: string, groupBytes: number): Promise<Copied | undefined> {
     this.#wire ??= new Wire(await this.#connect());
     try {
-      const copied = await copyLines(this.#wire, sql, MAX_BYTES);
+      const copied = await copyLines(this.#wire, sql, groupBytes);
       if (copied.abandoned) this.#drop();
       return copied;
     } catch (error) {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type SourceContext, type TableSchema, TailraceError } from '@tailrace/core';
 import type { Backfill } from '@tailrace/relational';
-import { describeTables } from './catalog.ts';
-import { attachedSince, type Fingerprint, fingerprintOf, rewriteBetween, uncoveredColumn } from './fingerprint.ts';
+import { describeTables, mayHaveBroughtRows } from './catalog.ts';
+import { type Fingerprint, fingerprintOf, rewriteBetween, uncoveredColumn } from './fingerprint.ts';
 import type { Lsn } from './lsn.ts';
 import { digest } from './options.ts';
 import { changesLost, type Notice, type TableState, type Tracking } from './position.ts';
@@ -175,12 +175,10 @@ export class Tracker {
   }
 
   async #attachedRows(table: CapturedTable, earlier: Fingerprint): Promise<string | undefined> {
-    const oids = attachedSince(table, earlier).map(({ oid }) => oid);
-    if (oids.length === 0) return undefined;
-    const filled = await this.#site.session.rows('select from unnest($1::oid[]) o where pg_relation_size(o) > 0', [
-      oids,
-    ]);
-    return filled.length > 0 ? 'a partition with rows was attached' : undefined;
+    for (const leaf of table.info.leaves.filter(({ oid }) => earlier.files[oid] === undefined)) {
+      if (await mayHaveBroughtRows(this.#site.session, leaf)) return 'a partition with rows was attached';
+    }
+    return undefined;
   }
 }
 

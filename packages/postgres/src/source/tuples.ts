@@ -39,7 +39,7 @@ export class TupleReader {
         continue;
       }
       const start = at + 4;
-      at = start + buffer.readInt32BE(at);
+      at = start + lengthAt(buffer, at);
       cells[i] =
         latin1 !== '' && at - start <= SHORT_VALUE && isAscii(buffer, start, at)
           ? latin1.slice(start - base, at - base)
@@ -49,6 +49,13 @@ export class TupleReader {
     return cells;
   }
 }
+
+/** `readInt32BE` without its checks, which cost a tenth of the time. */
+const lengthAt = (buffer: Buffer, at: number): number =>
+  ((buffer[at] as number) << 24) |
+  ((buffer[at + 1] as number) << 16) |
+  ((buffer[at + 2] as number) << 8) |
+  (buffer[at + 3] as number);
 
 function isAscii(buffer: Buffer, start: number, end: number): boolean {
   let bits = 0;

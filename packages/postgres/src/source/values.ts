@@ -26,6 +26,14 @@ function parseTimestamptz(text: string): string {
   return space < 0 ? iso : `${iso.slice(0, space)}T${iso.slice(space + 1, -'+00'.length)}Z`;
 }
 
+/** Faster than `Number`, which leaves compiled code. */
+function parseInteger(text: string): number {
+  const negative = text.charCodeAt(0) === 0x2d;
+  let value = 0;
+  for (let i = negative ? 1 : 0; i < text.length; i++) value = value * 10 + text.charCodeAt(i) - 0x30;
+  return negative ? -value : value;
+}
+
 function parseBytes(text: string): Uint8Array {
   const bytes = new Uint8Array((text.length - 2) / 2);
   Buffer.from(bytes.buffer).write(text.slice(2), 'hex');
@@ -35,9 +43,10 @@ function parseBytes(text: string): Uint8Array {
 /** A kind that is not listed keeps the server's text. */
 export const PARSERS: Partial<Record<ColumnType['kind'], Parser>> = {
   boolean: (text) => text === 't',
-  int16: Number,
-  int32: Number,
-  int64: BigInt,
+  int16: parseInteger,
+  int32: parseInteger,
+  // Through a double is three times as fast, and exact up to 15 digits.
+  int64: (text) => BigInt(text.length <= 15 ? parseInteger(text) : text),
   float32: Number,
   float64: Number,
   date: withIsoYear,

@@ -30,12 +30,8 @@ describe.skipIf(!server)('a backfill', () => {
     await tap.next();
     const stop = tap.positions;
     const rest = await tap.drain();
-    expect(tap.chunks.filter(({ records }) => records.length).map(({ backfilling }) => backfilling)).toEqual([
-      true,
-      true,
-      true,
-      false,
-    ]);
+    const flags = tap.chunks.filter(({ records }) => records.length).map(({ backfilling }) => backfilling);
+    expect(flags.join()).toMatch(/^(true,){3,}false$/);
     await expectReplica(tap.changes, db.sql, 't');
 
     tap.positions = stop;
@@ -71,7 +67,7 @@ describe.skipIf(!server)('a backfill', () => {
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.drain();
     expect(replica(tap.changes).size).toBe(360);
-    expect(Math.max(...tap.chunks.map(({ bytes }) => bytes))).toBeLessThan(1_500_000);
+    expect(Math.max(...tap.chunks.map(({ bytes }) => bytes))).toBeLessThan(600_000);
   });
 
   it('reads parents before their children', async () => {
@@ -89,6 +85,7 @@ describe.skipIf(!server)('a backfill', () => {
     const db = await database(server, documents(1500));
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
+    await tap.close();
     // Behind the cursor from ahead of it, the other way, on either side, and twice over.
     await db.sql('update t set id = 1 where id = 3000; update t set id = 2999 where id = 2');
     await db.sql('update t set id = 5 where id = 4; update t set id = 2997 where id = 2996');
@@ -96,6 +93,7 @@ describe.skipIf(!server)('a backfill', () => {
       'update t set id = 7 where id = 2994; update t set n = 1 where id = 7; update t set id = 9 where id = 7',
     );
     await db.sql(`insert into t values (2991, 0, ${noise(4000)}); update t set id = 11 where id = 2991`);
+    await tap.open();
     while (!tap.positions.slot.backfills[0].missing.length) await tap.read();
     await (await tap.open()).drain();
     await expectReplica(tap.changes, db.sql, 't');
@@ -106,7 +104,8 @@ describe.skipIf(!server)('a backfill', () => {
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
     await db.sql('update t set id = -id');
-    await tap.drain();
+    await (await tap.open()).drain();
+    expect(tap.changes.at(-1).id).toContain('.again');
     await expectReplica(tap.changes, db.sql, 't');
     expect(brief(tap.changes)).not.toContain('truncate');
     expect(Math.max(...tap.chunks.map(({ positions }) => JSON.stringify(positions).length))).toBeLessThan(20_000);
@@ -128,21 +127,22 @@ describe.skipIf(!server)('a backfill', () => {
   });
 
   it('patches its rows with a transaction that is logged but not yet visible', async () => {
-    const db = await database(server, documents(900));
+    const db = await database(server, documents(1500));
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
-    const reveal = await commitUnseen(db, 'update t set n = 5 where id > 1500; delete from t where id = 1800');
-    await tap.drain();
+    const reveal = await commitUnseen(db, 'update t set n = 5 where id > 2500; delete from t where id = 3000');
+    const changes = await tap.drain();
+    expect(changes.filter(({ op, after }) => op === 'snapshot' && after.n === 5)).toHaveLength(249);
     await reveal();
     await expectReplica(tap.changes, db.sql, 't');
   });
 
   it('waits, after a restart, for an emitted transaction that is still not visible', async () => {
-    const db = await database(server, documents(900));
+    const db = await database(server, documents(1500));
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
-    const reveal = await commitUnseen(db, 'delete from t where id = 1800');
-    while (!brief(tap.changes).includes('delete 1800')) await tap.read();
+    const reveal = await commitUnseen(db, 'delete from t where id = 3000');
+    while (!brief(tap.changes).includes('delete 3000')) await tap.read();
     await tap.open();
     for (const id of [2, 4]) {
       await db.sql(`delete from t where id = ${id}`);
@@ -198,7 +198,7 @@ describe.skipIf(!server)('a backfill', () => {
     });
     for (let slices = 0; tap.chunks.at(-1)?.backfilling ?? true; ) {
       const { records } = await tap.read();
-      if (records[0]?.op === 'snapshot' && ++slices % 5 === 0) await tap.open();
+      if (records[0]?.op === 'snapshot' && ++slices % 20 === 0) await tap.open();
     }
     writing = false;
     await Promise.all(writers);

@@ -75,6 +75,7 @@ describe.skipIf(!server)('a migration that changes rows without logging them', (
       'alter table t attach partition later for values from (20) to (30)',
       'alter table t detach partition low',
       'truncate high',
+      'create table quick (like t); insert into quick values (41); alter table t attach partition quick for values from (40) to (50)',
     ]) {
       await db.sql(migration);
       await tap.drain();
@@ -83,6 +84,8 @@ describe.skipIf(!server)('a migration that changes rows without logging them', (
     await db.sql('create table empty (id int primary key)');
     await db.sql('alter table t attach partition empty for values from (30) to (40)');
     expect(await tap.drain()).toEqual([]);
+    await db.sql('create table top partition of t for values from (50) to (60); insert into t values (51)');
+    expect(brief(await tap.drain())).toEqual(['insert 51']);
   });
 
   it('includes a table that was replaced, or taken out of the publication', async () => {

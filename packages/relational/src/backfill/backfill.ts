@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Change, Logger, Snapshot } from '@tailrace/core';
 import { catchUp } from './catch-up.ts';
 import { idOf, passCursor, withMissing } from './coverage.ts';
-import type { BackfillJob, Slice, SliceRequest, SliceSource } from './slice.ts';
+import type { BackfillJob, Slice, SlicePart, SliceRequest, SliceSource } from './slice.ts';
 
 /** Past this many changes that a slice did not see, it is read again rather than patched. */
 const MAX_UNSEEN = 10_000;
@@ -36,7 +36,7 @@ export class Backfill {
   readonly #logger: Logger;
   #jobs: readonly BackfillJob[];
   /** The slice that is emitted next, and the read that runs ahead of it. */
-  #current: { readonly request: SliceRequest; readonly slice: Slice } | undefined;
+  #current: { readonly request: SliceRequest; readonly slice: Slice; readonly parts: SlicePart[] } | undefined;
   #ahead: Read | undefined;
   /** The latest read, wanted or not, which the next must wait for. */
   #idle: Promise<unknown> = Promise.resolve();
@@ -100,34 +100,34 @@ export class Backfill {
       this.discard();
       return { askAgainIn: 0 };
     }
-    this.#current = { request, slice };
+    this.#current = { request, slice, parts: [...slice.parts] };
     this.#unseen = this.#unseen.filter(({ transaction }) => !slice.sees(transaction ?? ''));
     this.#awaited = new Set([...(this.#awaited ?? [])].filter((transaction) => !slice.sees(transaction)));
-    if ('after' in request && slice.cursor && job.missing.length === 0) {
-      this.#ahead = this.#read(job.table, { after: slice.cursor });
-    }
+    const after = slice.parts.at(-1)?.cursor;
+    if ('after' in request && after && job.missing.length === 0) this.#ahead = this.#read(job.table, { after });
     return { at: slice.at };
   }
 
-  /** The slice that `step` announced. `version` sorts between the log's last change and its next. */
+  /** The next part of the slice that `step` announced. `version` sorts between the log's last change and its next. */
   take(version: string): BackfilledRows {
-    if (!this.#current) throw new Error('No slice is ready');
-    const { request, slice } = this.#current;
+    const part = this.#current?.parts.shift();
+    if (!this.#current || !part) throw new Error('No slice is ready');
+    const { request, slice, parts } = this.#current;
     const job = this.#firstJob();
-    this.#current = undefined;
+    if (parts.length === 0) this.#current = undefined;
     this.#rereadLast = 'keys' in request;
 
-    const read = slice.rows(`${job.table}@${job.generation}${this.#rereadLast ? '+' : ''}:`, version);
+    const read = part.rows(`${job.table}@${job.generation}${this.#rereadLast ? '+' : ''}:`, version);
     const { rows, incomplete } = this.#unseen.length ? catchUp(read, this.#unseen) : { rows: read, incomplete: [] };
     const answered = new Set('keys' in request ? request.keys.slice(0, slice.keysRead).map(idOf) : []);
-    const cursor = 'after' in request ? (slice.cursor ?? 'end') : job.cursor;
+    const cursor = 'after' in request ? (part.cursor ?? 'end') : job.cursor;
     const next = withMissing({ ...job, cursor }, [
       ...job.missing.filter((key) => !answered.has(idOf(key))),
       ...incomplete.map(({ key, schema }) => this.#source.literalsOf(key ?? {}, schema)),
     ]);
     if (next.cursor === 'end' && next.missing.length === 0) this.#setJobs(this.#jobs.slice(1));
     else this.#update(job, next);
-    return { records: rows, bytes: slice.bytes, replay: job.replay };
+    return { records: rows, bytes: part.bytes, replay: job.replay };
   }
 
   /** Every logged change passes through here, one transaction or part of one at a time. Returns those to emit. */

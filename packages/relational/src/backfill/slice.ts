@@ -10,12 +10,18 @@ export type SliceRequest = { readonly after: KeyLiterals | null } | { readonly k
 export interface Slice {
   /** A place in the log, beyond every transaction that the snapshot saw. The log must get there even if idle. */
   readonly at: string;
-  readonly bytes: number;
-  /** The last row's key, or null if the table has no more rows. */
-  readonly cursor: KeyLiterals | null;
+  /** At least one, and only one for a request by keys. Large reads suit the database, small chunks the collector. */
+  readonly parts: readonly SlicePart[];
   /** For a request by keys: how many of them, from the first, the slice answers. At least one. */
   readonly keysRead: number;
   sees(transaction: string): boolean;
+}
+
+/** The rows of one chunk. */
+export interface SlicePart {
+  readonly bytes: number;
+  /** The last row's key, or null if the table has no more rows. */
+  readonly cursor: KeyLiterals | null;
   /** An id is the prefix plus whatever names this version of the row. */
   rows(idPrefix: string, version: string): Snapshot[];
 }

@@ -47,20 +47,24 @@ class Database {
       .filter(wanted)
       .sort((a, b) => a.id - b.id)
       .slice(0, 2);
-    return {
-      at: place(this.log.length),
+    const part = (own, isLast) => ({
       bytes: 0,
-      cursor: rows.length === 2 ? [String(rows[1].id)] : null,
-      keysRead: 2,
-      sees: (transaction) => Number(transaction) < visible,
+      cursor: isLast && rows.length < 2 ? null : [String(own.at(-1).id)],
       rows: (prefix) =>
-        rows.map((after) => ({
+        own.map((after) => ({
           op: 'snapshot',
           id: prefix + JSON.stringify(after),
           key: { id: after.id },
           after,
           schema,
         })),
+    });
+    const split = !request.keys && rows.length === 2 && this.pick(2);
+    return {
+      at: place(this.log.length),
+      parts: split ? rows.map((row, i) => part([row], i === 1)) : [part(rows, true)],
+      keysRead: 2,
+      sees: (transaction) => Number(transaction) < visible,
     };
   }
 
@@ -101,6 +105,7 @@ async function backfillDuringWrites(choices) {
   let emitted = 0;
   while (backfill.jobs.length > 0) {
     if (pick(12) === 0) backfill = new Backfill(database, JSON.parse(JSON.stringify(backfill.jobs)), logger);
+    if (pick(12) === 0) backfill.discard();
     const { at } = await backfill.step();
     if (place(emitted) < at) (await backfill.follow([database.log[emitted++]])).forEach(apply);
     else {
