@@ -7,7 +7,7 @@ import { type Backlog, type Delivery, type EpochResult, type Parcel, type Strate
 import { RECORD_OVERHEAD } from './weight.ts';
 
 interface Held {
-  readonly result: EpochResult;
+  readonly result: EpochResult & { readonly parcels: Map<string, Parcel> };
   readonly weight: number;
 }
 
@@ -40,7 +40,7 @@ export class DirectStrategy implements Strategy {
   accept(result: EpochResult): void {
     let weight = RECORD_OVERHEAD;
     for (const parcel of result.parcels.values()) weight += parcel.weight;
-    this.#epochs.push({ result, weight });
+    this.#epochs.push({ result: { ...result, parcels: new Map(result.parcels) }, weight });
     this.held += weight;
   }
 
@@ -96,7 +96,11 @@ export class DirectStrategy implements Strategy {
 
   #next(output: string, after: number): Parcel {
     const first = this.#epochs[0]?.result.progress.epoch ?? 0;
-    return this.#epochs[Math.max(after + 1 - first, 0)]?.result.parcels.get(output) as Parcel;
+    const { parcels } = (this.#epochs[Math.max(after + 1 - first, 0)] as Held).result;
+    const parcel = parcels.get(output) as Parcel;
+    // Records kept until the checkpoint would outlive the young generation. Their weight stays, to bound the repeats.
+    parcels.set(output, { ...parcel, records: [] });
+    return parcel;
   }
 
   #release(through: number): Held[] {

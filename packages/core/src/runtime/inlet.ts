@@ -116,7 +116,11 @@ export class Inlet {
 
   async #readOne(): Promise<void> {
     const generation = this.#generation;
-    const chunk = await this.#use((reader) => reader.read());
+    const chunk = await this.#use((reader) => {
+      // An idle source may not return a chunk for a long time, and is healthy meanwhile.
+      if (this.#scope.faults.delete(this.place)) this.#scope.monitor.notify();
+      return reader.read();
+    });
     if (generation !== this.#generation) return;
     if (chunk) this.#enqueue(chunk);
     else this.ended = true;
@@ -136,8 +140,6 @@ export class Inlet {
 
   async #reconnect(): Promise<SourceReader<unknown>> {
     const reader = await this.#connection.open();
-    // An idle source may not return a chunk for a long time, and is healthy meanwhile.
-    this.#scope.faults.delete(this.place);
     this.#scope.monitor.notify();
     return reader;
   }

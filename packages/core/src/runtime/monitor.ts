@@ -5,7 +5,8 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Lets the parts of a run wait on each other's state. Whoever changes state that a condition reads calls `notify`. */
 export class Monitor {
-  readonly #checks = new Set<() => void>();
+  /** Not a Set, whose outgrown tables would keep old checks, and the batches that they close over, from being freed. */
+  #checks: readonly (() => void)[] = [];
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
 
@@ -23,12 +24,15 @@ export class Monitor {
   until(condition: () => unknown, timeout = Infinity): Promise<boolean> {
     return new Promise((resolve, reject) => {
       let cancelTimer: (() => void) | undefined;
+      let isSettled = false;
       const settle = <V>(how: (value: V) => void, value: V): void => {
-        this.#checks.delete(check);
+        isSettled = true;
+        this.#checks = this.#checks.filter((other) => other !== check);
         cancelTimer?.();
         how(value);
       };
       const check = (): void => {
+        if (isSettled) return;
         try {
           this.#signal.throwIfAborted();
           if (condition()) settle(resolve, true);
@@ -36,9 +40,9 @@ export class Monitor {
           settle(reject, error);
         }
       };
-      this.#checks.add(check);
+      this.#checks = [...this.#checks, check];
       check();
-      if (this.#checks.has(check) && timeout < Infinity) {
+      if (!isSettled && timeout < Infinity) {
         cancelTimer = this.#clock.schedule(() => settle(resolve, false), Math.min(Math.max(timeout, 0), LONGEST_TIMER));
       }
     });
