@@ -31,8 +31,17 @@ async function runtimeWith(edits) {
   return (await import(join(directory, 'pipeline.ts'))).pipeline;
 }
 
-async function firstFailure(pipeline) {
-  for (let seed = 1; seed <= 1000; seed++) {
+/** Where to start among the seeds for the bugs that few schedules show. It only saves time. */
+const LIKELY_SEEDS = {
+  'does not wait for dead letters': 90,
+  'skips the fence': 68,
+  'writes again after a lost commit reply': 37,
+  'never flushes a batch on time': 144,
+};
+
+async function firstFailure(pipeline, from = 1) {
+  for (let tried = 0; tried < 1000; tried++) {
+    const seed = ((from - 1 + tried) % 1000) + 1;
     const failure = await simulate({ seed, pipeline }).then(
       () => undefined,
       (error) => error,
@@ -117,7 +126,7 @@ describe('the simulation catches a runtime that', () => {
   for (const [name, symptom, ...edits] of BUGS) {
     it(name, async () => {
       const pipeline = await runtimeWith(edits);
-      const { message, seed } = await firstFailure(pipeline);
+      const { message, seed } = await firstFailure(pipeline, LIKELY_SEEDS[name]);
       expect(message.split('\n')[0]).toMatch(symptom);
       expect(message).toContain(`simulate({ seed: ${seed} })`);
       await expect(simulate({ seed, pipeline })).rejects.toThrow(message);

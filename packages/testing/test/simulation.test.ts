@@ -18,7 +18,7 @@ const tracesOf = (seeds) => Promise.all(seeds.map(async (seed) => (await simulat
 
 describe('the runtime under simulated faults', () => {
   const seeds = [1, 2, 3, 4, 5, 6, 7, 8];
-  let coldTraces;
+  let coldTraces = [];
   beforeAll(async () => {
     coldTraces = await tracesOf(seeds);
   });

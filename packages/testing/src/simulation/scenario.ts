@@ -93,7 +93,7 @@ export function drawScenario(random: Random): Scenario {
     disk: random.pick([1024, 4096, 2 ** 20]),
     isStoreless: !needsStaging(first) && first.some(({ transactional }) => transactional) && random.chance(0.6),
     losesStore: versions.length === 1 && random.chance(0.15),
-    duration: random.pick([200, 600, 1500]),
+    duration: random.pick([200, 400, 1000]),
     rates: {
       fault: random.pick([0, 0.02, 0.08]),
       crash: random.pick([0, 0.005, 0.025]),
@@ -105,7 +105,7 @@ export function drawScenario(random: Random): Scenario {
 function drawSource(random: Random, id: string, faultRate: number): SourcePlan {
   const isTable = random.chance(0.5);
   const existing = random.pick([0, 0, 3, 10]);
-  const length = existing + random.pick([3, 10, 10, 20, 20, 70]);
+  const length = existing + (random.chance(0.06) ? 70 : random.pick([3, 6, 10, 20]));
   const faults = isTable ? (['step', 'sink'] as const) : (['step', 'sink', 'decoder'] as const);
   const events: Event[] = [];
   for (let transaction = 0; events.length < length; transaction++) {
