@@ -94,6 +94,26 @@ describe('a reader that has lost its connection', () => {
     expect(sink.records).toEqual([1]);
   });
 
+  it('is not asked for its head again once the input has ended', async () => {
+    const source = logSource();
+    source.push(1);
+    const [writing, asked] = [gate(), gate()];
+    const head = async () => {
+      source.end();
+      await turns();
+      asked.open();
+      throw transient();
+    };
+    const failing = withReaders(source, () => ({ head }));
+    const running = await start(into(failing, { sink: plainSink(() => writing.opened) }));
+    const caughtUp = running.caughtUp();
+    await asked.opened;
+    await turns();
+    await vi.waitUntil(() => running.status().retrying.length === 0, 5000);
+    writing.open();
+    await caughtUp;
+  });
+
   it('has closed before the run counts as stopped', async () => {
     const source = logSource();
     const events = [];

@@ -6,6 +6,8 @@ import type { InputNode } from './graph.ts';
 import type { Scope } from './scope.ts';
 import { RECORD_OVERHEAD } from './weight.ts';
 
+type HeadTest = (positions: Positions) => boolean;
+
 export const weighChunk = ({ bytes, records }: Chunk<unknown>): number =>
   bytes + RECORD_OVERHEAD * (records.length + 1);
 
@@ -88,13 +90,14 @@ export class Inlet {
   }
 
   /** A test for positions that have reached what the source holds now. */
-  async head(): Promise<(positions: Positions) => boolean> {
-    while (!this.ended) {
-      const test = await this.#scope.retry(`head of ${this.place}`, () => this.#use((reader) => reader.head()));
+  async head(): Promise<HeadTest> {
+    // The end of input is its head, and no position says so.
+    const ask = async (): Promise<HeadTest | undefined> =>
+      this.ended ? () => false : this.#use((reader) => reader.head());
+    for (;;) {
+      const test = await this.#scope.retry(`head of ${this.place}`, ask);
       if (test) return test;
     }
-    // The end of input is its head, and no position says so.
-    return () => false;
   }
 
   /** Gives the reader up. While the run goes on, the next call opens another. */
