@@ -15,6 +15,7 @@ export class StateOverlay implements State {
   readonly #committed: KeyValueReader;
   readonly #uncommitted = new OrderedMap<StateWrite>();
   #ofThisEpoch = new Map<string, StateWrite>();
+  #lastSealed: StateWrites | undefined;
 
   constructor(committed: KeyValueReader) {
     this.#committed = committed;
@@ -54,11 +55,17 @@ export class StateOverlay implements State {
   seal(): StateWrites {
     const writes = this.#ofThisEpoch;
     this.#ofThisEpoch = new Map();
+    if (writes.size > 0) this.#lastSealed = writes;
     return writes;
   }
 
-  /** Drops writes that the store now holds, unless a later epoch has replaced them. */
+  /** Drops writes that the store now holds, unless a later epoch has replaced them. Epochs are forgotten in order. */
   forget(writes: StateWrites): void {
+    if (writes === this.#lastSealed && this.#ofThisEpoch.size === 0) {
+      this.#lastSealed = undefined;
+      this.#uncommitted.clear();
+      return;
+    }
     for (const [key, write] of writes) {
       if (this.#uncommitted.get(key) === write) this.#uncommitted.delete(key);
     }
