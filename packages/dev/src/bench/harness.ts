@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Logger } from '@tailrace/core';
+import { buildSync } from 'esbuild';
 import { type Child, spawnNode } from '../testing/child.ts';
 
 /** One line of the report. */
@@ -22,7 +23,7 @@ export type Benchmark = () => AsyncIterable<Figure>;
 export interface Measurement {
   readonly seconds: number;
   readonly cpuSeconds: number;
-  /** The child's peak resident memory, TypeScript loader included. */
+  /** The child's peak resident memory. */
   readonly peakMegabytes: number;
   /** What the measured work returned: a count to check, so that a run that lost rows cannot look fast. */
   readonly count: number;
@@ -47,10 +48,11 @@ export async function repeat<T>(run: (index: number) => Promise<T>): Promise<T[]
 
 /** Starts a script against the built packages. It gets `input` from `childInput`, and calls `measure` once. */
 export function startChild(script: URL, input: unknown, nodeOptions: string[] = []): Child {
-  const tsx = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href;
-  return spawnNode([...nodeOptions, '--import', tsx, fileURLToPath(script)], {
-    env: { BENCH_INPUT: JSON.stringify(input) },
-  });
+  // Compiled beforehand, since a TypeScript loader would add its own memory. From there it finds the packages.
+  const entry = fileURLToPath(script);
+  const outfile = fileURLToPath(new URL(`../../node_modules/.cache/${basename(entry, '.ts')}.mjs`, import.meta.url));
+  buildSync({ entryPoints: [entry], outfile, bundle: true, platform: 'node', format: 'esm', packages: 'external' });
+  return spawnNode([...nodeOptions, outfile], { env: { BENCH_INPUT: JSON.stringify(input) } });
 }
 
 export async function measurementOf(child: Child): Promise<Measurement> {

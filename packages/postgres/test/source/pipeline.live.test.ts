@@ -199,7 +199,7 @@ describe.skipIf(!server)('in a pipeline', () => {
     expect(await db.sql('select id from copies.t')).toEqual([{ id: 1 }]);
   });
 
-  it("creates its slot while another session's transaction is open on the target's server", async () => {
+  it("waits to create its slot while a transaction is open on the target's server", async () => {
     const [db, target] = [await database(server, `${T}; insert into t values (1)`), await database(server)];
     const open = await target.session();
     await open('begin; create table pending ()');
