@@ -9,10 +9,10 @@ import { typeAt, unify } from './catalog.ts';
 import { comparisonTest } from './compile.ts';
 import { arrayConstructor } from './functions/arrays.ts';
 import { applyOperator, bindBuiltIn, COMPARISONS, comparable, comparisonType } from './operators.ts';
+import type { BindNode } from './scope.ts';
 import { and, call, columnsOf, constant, type Expr, not, or, type Routine } from './tree.ts';
 import { coerce } from './typing.ts';
 
-export type BindNode = (node: Node | undefined) => Expr;
 type Test = (a: Value, b: Value) => Value;
 type Quantifier = 'any' | 'all';
 

@@ -4,61 +4,27 @@ import type {
   A_Indirection,
   BooleanTest,
   CaseExpr,
-  FuncCall,
   MinMaxExpr,
   Node,
-  SubLink,
   TypeCast,
 } from 'libpg-query';
 import { comparator } from '../values/compare.ts';
 import { BindError, unsupported } from '../values/errors.ts';
 import { parseNumeric } from '../values/numeric.ts';
 import { nameOf, typeFromAst } from '../values/type-names.ts';
-import {
-  elementOf,
-  isComparable,
-  isScalarKind,
-  isText,
-  type SqlType,
-  typeName,
-  types,
-  type Value,
-} from '../values/types.ts';
-import { isAggregateName } from './aggregates/index.ts';
+import { elementOf, isComparable, isText, type SqlType, typeName, types, type Value } from '../values/types.ts';
+import { bindFunctionCall, notDeterministic } from './bind-calls.ts';
 import { bindOperatorNode } from './bind-predicates.ts';
 import { arrayConstructor, arraySlice, arraySubscript } from './functions/arrays.ts';
-import { builtIns } from './functions/index.ts';
 import { applyOperator, bindBuiltIn } from './operators.ts';
+import type { Scope } from './scope.ts';
 import { simplify } from './simplify.ts';
 import { and, call, constant, type Expr, isNull, not, or } from './tree.ts';
 import { atBindTime, cast, coerce, commonType, settle, toCondition } from './typing.ts';
-import { bindUserFunction, type UserFunction } from './user-functions.ts';
-
-/** How the planner resolves what is not scalar. Where a hook is missing, its construct is not allowed. */
-export interface Scope {
-  column(names: string[], location?: number): Expr;
-  aggregate?(node: FuncCall): Expr;
-  window?(node: FuncCall): Expr;
-  subquery?(node: SubLink): Expr;
-  parameter?(number: number, location?: number): Expr;
-  readonly functions?: ReadonlyMap<string, UserFunction> | undefined;
-}
 
 const MAX_DEPTH = 300;
 /** BETWEEN, NULLIF and the like repeat an operand, so nesting them doubles the tree at each level. */
 const MAX_SIZE = 100_000;
-const MAX_ARGUMENTS = 100;
-
-const NOT_DETERMINISTIC =
-  /^(now|random\w*|setseed|\w+_timestamp|timeofday|(gen_random_)?uuid(v\d|_generate_v\d)?|(next|curr|last|set)val|current_\w+|txid_\w+|pg_\w+|version)$/;
-
-function notDeterministic(what: string, location: number | undefined): never {
-  throw new BindError('0A000', `${what} is not deterministic, so a live view cannot use it`, location);
-}
-
-export function isAggregateCall(node: FuncCall): boolean {
-  return !node.over && isAggregateName(nameOf(node.funcname));
-}
 
 /** Where a node starts, or where its operator is. The parser leaves out a zero, and gives -1 for what it made up. */
 export function locationOf(node: Node): number | undefined {
@@ -123,7 +89,7 @@ class Binder {
     const scope = this.#scope;
     if ('A_Const' in node) return bindLiteral(node.A_Const);
     if ('A_Expr' in node) return bindOperatorNode(node.A_Expr, this.bind);
-    if ('FuncCall' in node) return this.#functionCall(node.FuncCall);
+    if ('FuncCall' in node) return bindFunctionCall(node.FuncCall, scope, this.bind);
     if ('TypeCast' in node) return this.#cast(node.TypeCast);
     if ('CaseExpr' in node) return this.#case(node.CaseExpr);
     if ('MinMaxExpr' in node) return this.#extreme(node.MinMaxExpr);
@@ -168,36 +134,6 @@ class Binder {
     }
     const [kind = ''] = Object.keys(node);
     return unsupported(CONSTRUCTS[kind] ?? kind.replace(/(?<=[a-z])(?=[A-Z])/g, ' ').toUpperCase(), location);
-  }
-
-  #functionCall(node: FuncCall): Expr {
-    const { location, args = [] } = node;
-    const scope = this.#scope;
-    const name = nameOf(node.funcname);
-    if (node.over) {
-      if (scope.window) return scope.window(node);
-      throw new BindError('42P20', 'window functions are not allowed here', location);
-    }
-    if (isAggregateCall(node)) {
-      if (scope.aggregate) return scope.aggregate(node);
-      throw new BindError('42803', 'aggregate functions are not allowed here', location);
-    }
-    if (node.agg_star || node.agg_distinct || node.agg_order || node.agg_filter) {
-      throw new BindError('42809', `${name} is not an aggregate function, or is not supported`, location);
-    }
-    if (node.func_variadic) unsupported('VARIADIC', location);
-    if (args.length > MAX_ARGUMENTS) {
-      throw new BindError('54023', `cannot pass more than ${MAX_ARGUMENTS} arguments to a function`, location);
-    }
-    const declared = scope.functions?.get(name);
-    if (declared) return bindUserFunction(name, declared, args.map(this.bind), location);
-    if (name === 'age' && args.length === 1) notDeterministic('age() with one argument', location);
-    if (!builtIns.has(name)) {
-      if (isScalarKind(name) && args.length === 1)
-        return cast(this.bind(args[0]), typeFromAst({ names: node.funcname, location }), location);
-      if (NOT_DETERMINISTIC.test(name)) notDeterministic(`${name}()`, location);
-    }
-    return bindBuiltIn(name, args.map(this.bind), location);
   }
 
   #cast({ arg, typeName: name = {}, location }: TypeCast): Expr {

@@ -1,7 +1,9 @@
 export { type Aggregate, resolveAggregate } from './aggregates/index.ts';
-export { bind, bindCondition, bindOperator, isAggregateCall, locationOf, type Scope } from './bind.ts';
+export { bind, bindCondition, bindOperator, locationOf } from './bind.ts';
+export { isAggregateCall } from './bind-calls.ts';
 export { columnName } from './column-name.ts';
 export { compile, type Evaluator, evaluateConstant } from './compile.ts';
+export type { Scope } from './scope.ts';
 export { isStrict, simplify } from './simplify.ts';
 export * from './tree.ts';
 export { cast, coerce, commonType, parameterValue, settle } from './typing.ts';

@@ -84,7 +84,7 @@ export function resolveCall<S extends Signature>(
   const problem = match ? 'is not unique' : 'does not exist';
   const message = isOperator
     ? `operator ${problem}: ${names.toSpliced(-1, 0, name).join(' ')}`
-    : `function ${name}(${names.join(', ')}) ${problem}${candidates.length > 0 ? '' : ' or is not supported'}`;
+    : `function ${name}(${names.join(', ')}) ${problem}${match ? '' : ' or is not supported'}`;
   throw new BindError(match ? '42725' : '42883', message, location);
 }
 

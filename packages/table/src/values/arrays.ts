@@ -38,7 +38,7 @@ export function haveOneShape(items: Row): boolean {
   return items.every((item) => shapeOf(item) === shape);
 }
 
-const TOKEN = /\s*(?:([{},])|"((?:[^"\\]|\\.)*)"|((?:[^\s{},"\\]|\\.|\s+(?=[^\s{},]))+))/sy;
+const TOKEN = /\s*(?:([{},])|"([^"\\]*(?:\\.[^"\\]*)*)"|((?:[^\s{},"\\]+|\\.|\s+(?=[^\s{},]))+))/sy;
 
 /** Reads `{1,NULL,"a b"}` into nested arrays of the elements' texts. */
 export function parseArrayText(text: string): Row {
@@ -56,7 +56,7 @@ export function parseArrayText(text: string): Row {
     const items: Value[] = [];
     for (;;) {
       const [, mark, inQuotes, bare] = next();
-      if (mark === '}' && items.length === 0) return items;
+      if (mark === '}' && items.length === 0 && depth === 1) return items;
       if (mark) items.push(mark === '{' ? readItems(depth + 1) : malformed());
       else items.push(bare?.toLowerCase() === 'null' ? null : (inQuotes ?? bare ?? '').replace(/\\(.)/gs, '$1'));
       const after = next()[1];
@@ -66,7 +66,7 @@ export function parseArrayText(text: string): Row {
   };
   const array = next()[1] === '{' ? readItems(1) : malformed();
   if (text.slice(at).trim()) malformed();
-  return flatElements(array).length > 0 ? array : [];
+  return array;
 }
 
 export function formatArrayText(array: Row, format: (element: Value) => string): string {

@@ -11,6 +11,12 @@ export const MONTH_NAMES =
   'January February March April May June July August September October November December'.split(' ');
 export const DAY_NAMES = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 
+/** From 1 to 12 for a month's English name or its first three letters or more; otherwise 0. */
+export function monthNamed(word: string): number {
+  const start = word.toLowerCase();
+  return MONTH_NAMES.findIndex((name) => start.length >= 3 && name.toLowerCase().startsWith(start)) + 1;
+}
+
 // PostgreSQL's ranges, in days since 1970: from 4714 BC, timestamps to 294276 and dates to 5874897.
 export const FIRST_DAY = -2_440_588;
 export const TIMESTAMP_END = 106_762_940;

@@ -31,6 +31,7 @@ import { fitNumeric, isFiniteNumeric, roundNumeric } from './numeric.ts';
 import { padCharacters, sliceCharacters, trimPadding } from './text.ts';
 import { textFormatter, textParser } from './text-forms.ts';
 import {
+  baseType,
   elementOf,
   hasModifier,
   isText,
@@ -73,7 +74,7 @@ function toInteger(from: TypeKind, to: IntegerKind): Typed {
     if (to !== 'int8') return to === 'int4' ? checkInt4(Number(whole)) : checkInt2(Number(whole));
     return Number.isFinite(Number(whole)) ? checkInt8(BigInt(whole)) : outOfRange(to);
   };
-  if (from === 'float4' || from === 'float8') return (value: number) => narrow(roundHalfEven(value));
+  if (from === 'float8') return (value: number) => narrow(roundHalfEven(value));
   if (from === 'numeric') {
     return (value: string) =>
       isFiniteNumeric(value)
@@ -86,9 +87,11 @@ function toInteger(from: TypeKind, to: IntegerKind): Typed {
 
 function numberConversion(from: TypeKind, to: TypeKind): Typed {
   if (from === to) return unchanged;
-  if (to === 'numeric') {
-    return from === 'float4' || from === 'float8' ? (value: number) => floatToNumeric(value, from) : String;
+  if (from === 'float4') {
+    const convert = to === 'numeric' ? (value: number) => floatToNumeric(value, from) : numberConversion('float8', to);
+    return (value: number) => (convert as Conversion)(Math.fround(value));
   }
+  if (to === 'numeric') return from === 'float8' ? (value: number) => floatToNumeric(value, from) : String;
   if (to !== 'float4' && to !== 'float8') return toInteger(from, to as IntegerKind);
   if (from === 'numeric') return (value: string) => parseFloating(value, to);
   return to === 'float8' ? Number : (value: number | bigint) => toFloat4(Number(value));
@@ -139,7 +142,8 @@ function fromJsonb(to: SqlType): Typed {
 function baseConversion(from: SqlType, to: SqlType): Typed | undefined {
   if (sameType(from, to)) return unchanged;
   if (isText(from) && isText(to)) return from.kind === 'bpchar' ? trimPadding : unchanged;
-  if (isText(from) || from.kind === 'unknown') return textParser(to);
+  if (from.kind === 'unknown') return textParser(to);
+  if (isText(from)) return textParser(baseType(to));
   if (isText(to)) return from.kind === 'bool' ? String : textFormatter(from);
   if (isNumber(from) && isNumber(to)) return numberConversion(from.kind, to.kind);
   if (from.kind === 'jsonb' && (isNumber(to) || to.kind === 'bool')) return fromJsonb(to);

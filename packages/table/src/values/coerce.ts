@@ -1,5 +1,6 @@
 import { toJsonText } from '@tailrace/core';
 import { checkDimensionCount, flatElements, haveOneShape } from './arrays.ts';
+import { daysInMonth } from './calendar.ts';
 import { modifier } from './casts.ts';
 import { type DateTimeKind, parseDateTime } from './datetime-input.ts';
 import { EvaluationError, fail } from './errors.ts';
@@ -34,9 +35,9 @@ function fromEpoch(value: number): Date {
   return fail('22007', `the unit of the time ${value} is ambiguous; give milliseconds since 1970, a Date or ISO text`);
 }
 
-/** The usual spelling of an event's time, on a day that every month has. */
+/** The usual spelling of an event's time. */
 const ISO_UTC =
-  /^(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:(\.\d{0,5}[1-9])0*|\.0+)?Z$/;
+  /^(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:(\.\d{0,5}[1-9])0*|\.0+)?Z$/;
 
 function dateTimeCoercion(type: SqlType, kind: DateTimeKind): Coercion {
   const isClock = kind === 'time' || kind === 'timetz';
@@ -45,7 +46,8 @@ function dateTimeCoercion(type: SqlType, kind: DateTimeKind): Coercion {
     const given = isEpoch ? fromEpoch(Number(value)) : value;
     const text = isValidDate(given) ? given.toISOString() : typeof given === 'string' ? given : mismatch(value, type);
     const usual = kind.startsWith('timestamp') && ISO_UTC.exec(text);
-    if (usual) return `${usual[1]}${usual[2] ?? ''}${kind === 'timestamptz' ? 'Z' : ''}`;
+    if (usual && Number(text.slice(8, 10)) <= daysInMonth(Number(text.slice(0, 4)), Number(text.slice(5, 7))))
+      return `${usual[1]}${usual[2] ?? ''}${kind === 'timestamptz' ? 'Z' : ''}`;
     return parseDateTime(text, kind, 'unambiguous');
   };
 }

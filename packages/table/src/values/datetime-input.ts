@@ -11,6 +11,7 @@ import {
   MICROS_PER_DAY,
   MICROS_PER_SECOND,
   MONTH_NAMES,
+  monthNamed,
   shift,
   TIMESTAMP_END,
 } from './calendar.ts';
@@ -54,8 +55,7 @@ function fieldOutOfRange(text: string): never {
 
 function readDays(fields: Record<string, string | undefined>, bc: boolean, order: DateOrder, text: string): number {
   const { year: yearText = '', month: monthText = '', either } = fields;
-  const prefix = monthText.slice(0, 3).toLowerCase();
-  let month = /\d/.test(prefix) ? Number(prefix) : MONTH_NAMES.findIndex((m) => m.toLowerCase().startsWith(prefix)) + 1;
+  let month = monthNamed(monthText) || Number(monthText);
   let day = Number(fields.day);
   if (either !== undefined && order === 'unambiguous') {
     if (yearText.length === 2 || (day <= 12 && month <= 12 && day !== month)) {

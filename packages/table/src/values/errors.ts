@@ -48,8 +48,8 @@ export function unsupported(what: string, location?: number): never {
 }
 
 /** The most characters that a function may build from short arguments. */
-export const MAX_TEXT_LENGTH = 2 ** 26;
+const MAX_TEXT_LENGTH = 2 ** 24;
 
-export function checkTextLength(length: number): void {
-  if (length > MAX_TEXT_LENGTH) fail('54000', 'requested length too large');
+export function checkTextLength(length: number, limit = MAX_TEXT_LENGTH): void {
+  if (length > limit) fail('54000', `requested length too large: the limit is ${limit} characters`);
 }

@@ -46,7 +46,7 @@ const isoFields = (letters: string): string => [...letters].map((letter) => `(?:
 const ISO = new RegExp(`^P(?=.)${isoFields('YMWD')}(?:T${isoFields('HMS')})?$`);
 const ISO_UNITS: readonly Unit[] = ['year', 'month', 'week', 'day', 'hour', 'minute', 'second'];
 const FIELD = new RegExp(
-  String.raw`[\s,]*(?:(?<sign>[+-]?)(?:(?<clock>\d+:\d+(?::\d+)?(?:\.\d*)?)|(?<yearMonth>\d+-\d+))|(?<amount>${NUMBER})\s*(?<word>[a-z]*))`,
+  String.raw`[\s,]*(?:(?<sign>[+-]?)(?:(?<clock>\d+:\d+(?::\d+)?(?:\.\d*)?)|(?<yearMonth>\d+-\d+))(?!\S)|(?<amount>${NUMBER})(?![\d.+-])\s*(?<word>[a-z]*))`,
   'gy',
 );
 

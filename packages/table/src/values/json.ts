@@ -1,6 +1,6 @@
 import { fail } from './errors.ts';
 import { parseNumeric } from './numeric.ts';
-import { compareText } from './text.ts';
+import { compareText, joinText } from './text.ts';
 
 // A JSON value is its text. Operators slice that text, which keeps `json` as it was written and `jsonb` canonical,
 // and never rounds a number.
@@ -8,7 +8,9 @@ import { compareText } from './text.ts';
 export type JsonType = 'object' | 'array' | 'string' | 'number' | 'boolean' | 'null';
 export type Member = readonly [key: string, value: string];
 
-export const MAX_JSON_DEPTH = 200;
+const MAX_JSON_DEPTH = 200;
+/** PostgreSQL's own limit, since a source's documents pass through here too. */
+const MAX_JSON_LENGTH = 2 ** 28;
 
 const QUOTE = 34;
 const BACKSLASH = 92;
@@ -88,14 +90,15 @@ export function jsonMembers(text: string): Member[] {
   return members;
 }
 
-export const jsonbArray = (elements: readonly string[]): string => `[${elements.join(', ')}]`;
+export const jsonbArray = (elements: readonly string[]): string => `[${joinText(elements, ', ', MAX_JSON_LENGTH)}]`;
 
 /** Keeps the last of duplicate keys, and puts shorter keys first, as PostgreSQL does. */
 export function jsonbObject(members: Iterable<Member>): string {
   const sorted = [...new Map(members)].sort(
     ([a], [b]) => Buffer.byteLength(a) - Buffer.byteLength(b) || compareText(a, b),
   );
-  return `{${sorted.map(([key, value]) => `${JSON.stringify(key)}: ${value}`).join(', ')}}`;
+  const pairs = sorted.map(([key, value]) => `${JSON.stringify(key)}: ${value}`);
+  return `{${joinText(pairs, ', ', MAX_JSON_LENGTH)}}`;
 }
 
 /** The canonical `jsonb` for valid JSON text. */

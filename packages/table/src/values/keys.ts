@@ -21,6 +21,11 @@ const INTEGER = 0x80;
 const byte = String.fromCharCode;
 
 function invert(key: string): string {
+  if (key.length <= 16) {
+    let inverted = '';
+    for (let at = 0; at < key.length; at++) inverted += byte(key.charCodeAt(at) ^ 255);
+    return inverted;
+  }
   const bytes = Buffer.from(key, 'latin1');
   for (let at = 0; at < bytes.length; at++) bytes[at] = ~(bytes[at] as number);
   return bytes.toString('latin1');

@@ -34,17 +34,26 @@ export const floatOverflow = (): never => fail('22003', 'value out of range: ove
 export const floatUnderflow = (): never => fail('22003', 'value out of range: underflow');
 export const isInfinite = (value: number): boolean => Math.abs(value) === Number.POSITIVE_INFINITY;
 
+/** A `real` is held as sources give it: the double nearest to its shortest text, so 0.1 and not 0.10000000149. */
+export function float4Form(value: number): number {
+  const narrow = Math.fround(value);
+  if (narrow === 0 || !Number.isFinite(narrow)) return narrow;
+  const short = Number(narrow.toPrecision(6));
+  const isUsual = Math.abs(narrow) > 1e-37 && Math.abs(narrow) < 2 ** 24;
+  return isUsual && Math.fround(short) === narrow ? short : Number(shortestDigits(narrow, 'float4', isUsual ? 7 : 1));
+}
+
 export function toFloat4(value: number): number {
   const narrow = Math.fround(value);
   if (isInfinite(narrow) && !isInfinite(value)) floatOverflow();
-  return narrow === 0 && value !== 0 ? floatUnderflow() : narrow;
+  return narrow === 0 && value !== 0 ? floatUnderflow() : float4Form(narrow);
 }
 
 export function parseFloating(text: string, kind: FloatKind): number {
   const name = typeName(types[kind]);
   const match = /^[+-]?(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.exec(text.trim());
   if (!match) return Number(nonFiniteName(text.trim()) ?? invalidSyntax(name, text));
-  const value = kind === 'float4' ? Math.fround(Number(text)) : Number(text);
+  const value = kind === 'float4' ? float4Form(Number(text)) : Number(text);
   if (isInfinite(value) || (value === 0 && /[1-9]/.test(match[1] as string))) {
     fail('22003', `${quoted(text)} is out of range for type ${name}`);
   }
@@ -69,10 +78,10 @@ function isMidpoint(text: string, value: number, narrow: (value: number) => numb
   return neighbour !== value && Number.isFinite(neighbour) && BigInt(neighbour) === mirrored;
 }
 
-function shortestDigits(value: number, kind: FloatKind): string {
+function shortestDigits(value: number, kind: FloatKind, fewest = 1): string {
   if (kind === 'float8' && Math.abs(value) < 2 ** 53) return value.toExponential();
   const narrow = kind === 'float4' ? Math.fround : Number;
-  for (let count = 1; ; count++) {
+  for (let count = fewest; ; count++) {
     const text = significantDigits(value, count);
     if (narrow(Number(text)) === narrow(value) && !isMidpoint(text, value, narrow)) return text;
   }
@@ -82,7 +91,7 @@ const RELIABLE_DIGITS = { float4: 6, float8: 15 };
 
 export function formatFloat(value: number, kind: FloatKind): string {
   if (!Number.isFinite(value) || value === 0) return Object.is(value, -0) ? '-0' : String(value);
-  const text = shortestDigits(value, kind);
+  const text = shortestDigits(kind === 'float4' ? Math.fround(value) : value, kind);
   const exponent = Number(text.slice(text.indexOf('e') + 1));
   if (exponent >= -4 && exponent < RELIABLE_DIGITS[kind]) return String(Number(text));
   return text.replace(/e([+-])(\d)$/, 'e$10$2');

@@ -50,15 +50,15 @@ export function toDecimal(value: string): Decimal {
   return { digits: BigInt(Number.isNaN(small) ? value.replace('.', '') : small), scale: scaleOf(value) };
 }
 
+function withPoint(digits: string, scale: number): string {
+  if (digits.length - scale > MAX_WHOLE_DIGITS) numericOverflow();
+  if (scale <= 0) return digits;
+  const padded = digits.length > scale ? digits : digits.padStart(scale + 1, '0');
+  return `${padded.slice(0, -scale)}.${padded.slice(-scale)}`;
+}
+
 export function formatDigits(digits: number | bigint, scale: number): string {
-  const negative = digits < 0;
-  let text = String(negative ? -digits : digits);
-  if (text.length - scale > MAX_WHOLE_DIGITS) numericOverflow();
-  if (scale > 0) {
-    if (text.length <= scale) text = text.padStart(scale + 1, '0');
-    text = `${text.slice(0, -scale)}.${text.slice(-scale)}`;
-  }
-  return negative ? `-${text}` : text;
+  return digits < 0 ? `-${withPoint(String(-digits), scale)}` : withPoint(String(digits), scale);
 }
 
 export type Rounding = 'nearest' | 'zero' | 'up' | 'down';
@@ -107,8 +107,7 @@ export function parseNumeric(text: string): string {
   const significant = (whole + fraction).replace(/^0+/, '');
   if (scale > MAX_SCALE || (significant && significant.length - scale > MAX_WHOLE_DIGITS)) numericOverflow();
   if (!significant) return formatDigits(0, Math.max(scale, 0));
-  const digits = BigInt(sign + significant);
-  return scale < 0 ? formatDigits(digits * powerOfTen(-scale), 0) : formatDigits(digits, scale);
+  return (sign === '-' ? sign : '') + withPoint(scale < 0 ? significant + '0'.repeat(-scale) : significant, scale);
 }
 
 /** The power of ten of the first significant digit: 2 for `123.4`, -2 for `0.05`. The value must not be zero. */

@@ -1,4 +1,4 @@
-import { fail } from './errors.ts';
+import { checkTextLength, fail } from './errors.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;
 
@@ -24,6 +24,14 @@ export const characterCount = (text: string): number => charactersOf(text).lengt
 export function sliceCharacters(text: string, start: number, end?: number): string {
   const slice = charactersOf(text).slice(start, end);
   return typeof slice === 'string' ? slice : slice.join('');
+}
+
+export function joinText(parts: readonly string[], separator: string, limit?: number): string {
+  checkTextLength(
+    parts.reduce((sum, part) => sum + part.length, (parts.length - 1) * separator.length),
+    limit,
+  );
+  return parts.join(separator);
 }
 
 /** Trailing spaces mean nothing in a `character(n)`. */
@@ -58,7 +66,7 @@ export function upperCase(text: string): string {
 export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 export function parseHex(text: string): Uint8Array {
-  const digits = text.replace(/\s/g, '');
+  const digits = text.replace(/\s+|(\S.?)/gs, '$1');
   const stray = /[^\da-f]/iu.exec(digits);
   if (stray) fail('22023', `invalid hexadecimal digit: "${stray[0]}"`);
   if (digits.length % 2) fail('22023', 'invalid hexadecimal data: odd number of digits');

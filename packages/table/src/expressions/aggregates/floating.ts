@@ -75,6 +75,14 @@ export const floatAverage = floatAccumulator(
   ([count, nonFinite, , total]) => nonFiniteSum(nonFinite) ?? toDouble(total) / count,
 );
 
+/** Lets an accumulator of doubles take `real` values. */
+export function ofFloat4(accumulator: Accumulator): Accumulator {
+  return {
+    ...accumulator,
+    add: (state, value, weight) => accumulator.add(state, value === null ? null : Math.fround(value as number), weight),
+  };
+}
+
 export function floatSpread({ sample, root }: Spread): Accumulator<State> {
   return floatAccumulator(true, ([count, nonFinite, , total, squares = [0n, 0]]) => {
     if (sample && count === 1) return null;

@@ -15,7 +15,7 @@ import {
   numericSpread,
   numericSum,
 } from './exact.ts';
-import { floatAverage, floatSpread, floatSum } from './floating.ts';
+import { floatAverage, floatSpread, floatSum, ofFloat4 } from './floating.ts';
 import {
   collectElements,
   collectJsonArray,
@@ -72,7 +72,6 @@ const SPREADS = {
   'stddev_samp|stddev': { sample: true, root: true },
 };
 const INTEGERS = ['int2', 'int4', 'int8'];
-const FLOATS = ['float4', 'float8'];
 
 const definitions = byName(
   [
@@ -82,18 +81,20 @@ const definitions = byName(
     accumulating('sum(int4): int8', integerSum),
     accumulating('sum(int8): numeric', bigintSum),
     accumulating('sum(numeric): numeric', numericSum),
-    accumulating('sum(float4): float4', floatSum(toFloat4)),
+    accumulating('sum(float4): float4', ofFloat4(floatSum(toFloat4))),
     accumulating('sum(float8): float8', floatSum(Number)),
     accumulating('sum(interval): interval', intervalAccumulator(false)),
     ...INTEGERS.map((type) => accumulating(`avg(${type}): numeric`, integerAverage)),
-    ...FLOATS.map((type) => accumulating(`avg(${type}): float8`, floatAverage)),
+    accumulating('avg(float4): float8', ofFloat4(floatAverage)),
+    accumulating('avg(float8): float8', floatAverage),
     accumulating('avg(numeric): numeric', numericAverage),
     accumulating('avg(interval): interval', intervalAccumulator(true)),
     accumulating('bool_and|every(bool): bool', booleanAccumulator(false)),
     accumulating('bool_or(bool): bool', booleanAccumulator(true)),
     ...Object.entries(SPREADS).flatMap(([name, spread]) => [
       ...[...INTEGERS, 'numeric'].map((type) => accumulating(`${name}(${type}): numeric`, numericSpread(spread))),
-      ...FLOATS.map((type) => accumulating(`${name}(${type}): float8`, floatSpread(spread))),
+      accumulating(`${name}(float4): float8`, ofFloat4(floatSpread(spread))),
+      accumulating(`${name}(float8): float8`, floatSpread(spread)),
     ]),
     sequence('string_agg(text, text): text', () => joinStrings, true),
     sequence('string_agg(bytea, bytea): bytea', () => joinBytes, true),

@@ -1,10 +1,10 @@
 import { checkDimensionCount, dimensionsOf, haveOneShape } from '../../values/arrays.ts';
 import { fail } from '../../values/errors.ts';
 import { jsonbObject, type Member } from '../../values/json.ts';
+import { joinText } from '../../values/text.ts';
 import type { Row, SqlType, Value } from '../../values/types.ts';
 import { concatenateBytes } from '../functions/binary.ts';
 import { built, type JsonKind, jsonPairs, jsonWriter, keyWriter } from '../functions/json.ts';
-import { joinText } from '../functions/strings.ts';
 
 /** Takes each row's arguments, in order. There is at least one row. */
 export type Finisher = (rows: readonly Row[]) => Value;
@@ -44,7 +44,7 @@ export function collectJsonObject(kind: JsonKind, keyType: SqlType, valueType: S
   const writeValue = jsonWriter(valueType, kind);
   return (rows) => {
     const members = rows.map(([key = null, value = null]): Member => {
-      if (key === null) fail(kind === 'json' ? '22004' : '22023', 'field name must not be null');
+      if (key === null) fail('22023', 'field name must not be null');
       return [writeKey(key), writeValue(value)];
     });
     return built(kind === 'json' ? `{ ${jsonPairs(members)} }` : jsonbObject(members));

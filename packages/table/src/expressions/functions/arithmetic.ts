@@ -1,5 +1,13 @@
 import { divisionByZero } from '../../values/errors.ts';
-import { checkInt2, checkInt4, checkInt8, floatOverflow, floatUnderflow, isInfinite } from '../../values/numbers.ts';
+import {
+  checkInt2,
+  checkInt4,
+  checkInt8,
+  float4Form,
+  floatOverflow,
+  floatUnderflow,
+  isInfinite,
+} from '../../values/numbers.ts';
 import {
   absNumeric,
   addNumeric,
@@ -13,6 +21,9 @@ import { type Definition, define } from '../catalog.ts';
 
 type Integer = number | bigint;
 
+const FLOATS = ['float4', 'float8'];
+
+const wide = (value: Integer): bigint => (typeof value === 'bigint' ? value : BigInt(value));
 const same = <T>(value: T): T => value;
 
 function smallIntegerOperators(operands: string, result: string, check: (value: number) => number): Definition[][] {
@@ -26,10 +37,10 @@ function smallIntegerOperators(operands: string, result: string, check: (value: 
 
 function bigintOperators(operands: string): Definition[][] {
   return [
-    define(`+(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(BigInt(a) + BigInt(b))),
-    define(`-(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(BigInt(a) - BigInt(b))),
-    define(`*(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(BigInt(a) * BigInt(b))),
-    define(`/(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(BigInt(a) / BigInt(b || divisionByZero()))),
+    define(`+(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(wide(a) + wide(b))),
+    define(`-(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(wide(a) - wide(b))),
+    define(`*(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(wide(a) * wide(b))),
+    define(`/(${operands}): int8`, (a: Integer, b: Integer) => checkInt8(wide(a) / wide(b || divisionByZero()))),
   ];
 }
 
@@ -48,20 +59,28 @@ function smallIntegerFunctions(type: string, bits: number, check: (value: number
   ];
 }
 
-function floatOperators(operands: string, result: string, round: (value: number) => number): Definition[][] {
-  const finite = (exact: number, a: number, b: number): number =>
-    isInfinite(round(exact)) && !isInfinite(a) && !isInfinite(b) ? floatOverflow() : round(exact);
-  return [
-    define(`+(${operands}): ${result}`, (a: number, b: number) => finite(a + b, a, b)),
-    define(`-(${operands}): ${result}`, (a: number, b: number) => finite(a - b, a, b)),
-    define(`*(${operands}): ${result}`, (a: number, b: number) =>
-      round(a * b) === 0 && a !== 0 && b !== 0 ? floatUnderflow() : finite(a * b, a, b),
-    ),
-    define(`/(${operands}): ${result}`, (a: number, b: number) => {
-      if (b === 0 && !Number.isNaN(a)) divisionByZero();
-      return round(a / b) === 0 && a !== 0 && !isInfinite(b) ? floatUnderflow() : finite(a / b, a, b);
-    }),
-  ];
+function floatOperators(left: string, right: string): Definition[][] {
+  const result = left === right ? left : 'float8';
+  const round = result === 'float4' ? float4Form : same;
+  const finite = (value: number, a: number, b: number): number =>
+    isInfinite(value) && !isInfinite(a) && !isInfinite(b) ? floatOverflow() : value;
+  const operators = {
+    '+': (a: number, b: number) => finite(round(a + b), a, b),
+    '-': (a: number, b: number) => finite(round(a - b), a, b),
+    '*': (a: number, b: number) => {
+      const product = round(a * b);
+      return product === 0 && a !== 0 && b !== 0 ? floatUnderflow() : finite(product, a, b);
+    },
+    '/': (a: number, b: number) => {
+      const quotient = b === 0 && !Number.isNaN(a) ? divisionByZero() : round(a / b);
+      return quotient === 0 && a !== 0 && !isInfinite(b) ? floatUnderflow() : finite(quotient, a, b);
+    },
+  };
+  const exactly = (type: string) => (type === 'float4' ? Math.fround : same<number>);
+  const [readLeft, readRight] = [exactly(left), exactly(right)];
+  return Object.entries(operators).map(([name, run]) =>
+    define(`${name}(${left}, ${right}): ${result}`, (a: number, b: number) => run(readLeft(a), readRight(b))),
+  );
 }
 
 export const arithmetic: Definition[][] = [
@@ -70,10 +89,7 @@ export const arithmetic: Definition[][] = [
     smallIntegerOperators(operands, 'int4', checkInt4),
   ),
   ...['int8, int8', 'int8, int4', 'int4, int8', 'int8, int2', 'int2, int8'].flatMap(bigintOperators),
-  ...floatOperators('float4, float4', 'float4', Math.fround),
-  ...['float8, float8', 'float4, float8', 'float8, float4'].flatMap((operands) =>
-    floatOperators(operands, 'float8', same),
-  ),
+  ...FLOATS.flatMap((left) => FLOATS.flatMap((right) => floatOperators(left, right))),
   ...smallIntegerFunctions('int2', 16, checkInt2),
   ...smallIntegerFunctions('int4', 32, checkInt4),
 
@@ -95,7 +111,7 @@ export const arithmetic: Definition[][] = [
   define('-(numeric): numeric', negateNumeric),
   define('@|abs(numeric): numeric', absNumeric),
 
-  ...['float4', 'float8'].flatMap((type) => [
+  ...FLOATS.flatMap((type) => [
     define(`-(${type}): ${type}`, (a: number) => -a),
     define(`@|abs(${type}): ${type}`, Math.abs),
   ]),

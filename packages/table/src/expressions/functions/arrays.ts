@@ -1,11 +1,11 @@
 import { checkDimensionCount, dimensionsOf, flatElements, haveOneShape, isArray } from '../../values/arrays.ts';
 import { fail } from '../../values/errors.ts';
 import { valueKey } from '../../values/keys.ts';
+import { joinText } from '../../values/text.ts';
 import { textFormatter } from '../../values/text-forms.ts';
 import { arrayOf, elementOf, isComparable, type Row, type SqlType, typeName, type Value } from '../../values/types.ts';
 import { type Definition, define, definePrepared, takingNulls, typeAt } from '../catalog.ts';
 import { call, type Expr, type Implementation } from '../tree.ts';
-import { joinText } from './strings.ts';
 
 const MAX_ELEMENTS = 2 ** 22;
 

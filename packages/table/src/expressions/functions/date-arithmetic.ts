@@ -18,6 +18,7 @@ import {
   microsToTimestamp,
   modulo,
   momentOf,
+  offsetOf,
   pad,
   shift,
   timestampToMicros,
@@ -141,6 +142,24 @@ function makeClock(hour: number, minute: number, second: number): number {
   return fail('22008', `time field value out of range: ${hour}:${pad(minute)}:${pad(second)}`);
 }
 
+/** The parameters of `make_interval`, the one function whose arguments are usually named. Each defaults to 0. */
+export const INTERVAL_PARAMETERS = ['years', 'months', 'weeks', 'days', 'hours', 'mins', 'secs'];
+
+function makeInterval(
+  years: number,
+  months: number,
+  weeks: number,
+  days: number,
+  hours: number,
+  mins: number,
+  secs: number,
+): string {
+  const fraction = roundHalfEven(secs * MICROS_PER_SECOND);
+  if (!Number.isFinite(fraction)) intervalOutOfRange();
+  const micros = BigInt(hours * 60 + mins) * BigInt(MICROS_PER_MINUTE) + BigInt(fraction);
+  return formatInterval({ months: years * 12 + months, days: weeks * 7 + days, micros });
+}
+
 function fromEpochSeconds(seconds: number): string {
   if (Number.isNaN(seconds)) fail('22008', 'timestamp cannot be NaN');
   if (!Number.isFinite(seconds)) return seconds < 0 ? '-infinity' : 'infinity';
@@ -187,6 +206,10 @@ function timestampFunctions(type: SqlType): Definition[][] {
 const addDays = (date: string, days: number): string => (isFiniteTime(date) ? formatDate(daysOf(date) + days) : date);
 const atClock = (date: string, time: string): string =>
   addInterval(midnight(date), { months: 0, days: 0, micros: BigInt(clockOf(time)) }, types.timestamp);
+const atZonedClock = (date: string, time: string): string => {
+  const micros = BigInt(clockOf(time) - offsetOf(time) * MICROS_PER_SECOND);
+  return addInterval(midnight(date), { months: 0, days: 0, micros }, types.timestamptz);
+};
 const multiply = (interval: string, factor: number): string =>
   formatInterval(scaleInterval(parseInterval(interval), (field) => field * factor));
 
@@ -204,6 +227,8 @@ export const dateArithmetic: Definition[][] = [
   ),
   define('+(date, time): timestamp', atClock),
   define('+(time, date): timestamp', (time: string, date: string) => atClock(date, time)),
+  define('+(date, timetz): timestamptz', atZonedClock),
+  define('+(timetz, date): timestamptz', (time: string, date: string) => atZonedClock(date, time)),
   define('-(time, time): interval', (a: string, b: string) =>
     formatInterval({ months: 0, days: 0, micros: BigInt(clockOf(a) - clockOf(b)) }),
   ),
@@ -237,5 +262,6 @@ export const dateArithmetic: Definition[][] = [
   define('make_time(int4, int4, float8): time', (hour: number, minute: number, second: number) =>
     formatClock(makeClock(hour, minute, second)),
   ),
+  define('make_interval(int4, int4, int4, int4, int4, int4, float8): interval', makeInterval),
   define('to_timestamp(float8): timestamptz', fromEpochSeconds),
 ];

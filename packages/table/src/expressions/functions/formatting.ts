@@ -3,18 +3,22 @@ import {
   civilFromDays,
   DAY_NAMES,
   dayOfYear,
+  daysFromCivil,
+  daysInMonth,
+  formatDate,
+  formatTimestamp,
   isFiniteTime,
   isoWeekOf,
   MICROS_PER_SECOND,
   MONTH_NAMES,
   momentOf,
+  monthNamed,
   pad,
   weekdayOf,
 } from '../../values/calendar.ts';
-import { parseDateTime } from '../../values/datetime-input.ts';
 import { fail, quoted } from '../../values/errors.ts';
 import { absNumeric, isFiniteNumeric, isNegative, roundNumeric } from '../../values/numeric.ts';
-import type { SqlType } from '../../values/types.ts';
+import { type SqlType, types } from '../../values/types.ts';
 import { compiledArgument, type Definition, definePrepared } from '../catalog.ts';
 import { historicYear } from './date-fields.ts';
 
@@ -166,20 +170,24 @@ function timestampReader(format: string, kind: 'date' | 'timestamptz'): (text: s
       at = pattern.lastIndex;
     }
     const { YYYY, MM = '1', DD = '1', HH24 = '0', MI = '0', SS = '0', MS, US = MS ?? '0' } = found;
-    if (Number(HH24) > 23 || Number(SS) > 59) fail('22008', `date/time field value out of range: ${quoted(text)}`);
-    return parseDateTime(
-      `${pad(Number(YYYY ?? 1), 4)}-${MM}-${DD} ${HH24}:${MI}:${SS}.${US}${YYYY ? '' : ' BC'}`,
-      kind,
-    );
+    const year = Number(YYYY ?? 0);
+    const month = /\d/.test(MM) ? Number(MM) : monthNamed(MM) || fail('22007', `invalid value ${quoted(MM)} for "Mon"`);
+    const [day = 1, hour = 0, minute = 0, second = 0] = [DD, HH24, MI, SS].map(Number);
+    if (month > 12 || day > daysInMonth(year, month || 1) || hour > 23 || minute > 59 || second > 59) {
+      fail('22008', `date/time field value out of range: ${quoted(text)}`);
+    }
+    // As in PostgreSQL, a month or a day of 0 counts as not given.
+    const days = daysFromCivil(year, month || 1, day || 1);
+    const micros = (hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + Number(US.padEnd(6, '0').slice(0, 6));
+    return kind === 'date' ? formatDate(days) : formatTimestamp({ days, micros }, types.timestamptz);
   };
 }
 
 /** Formats such as `FM$999,990.00`: digits, separators, and a sign in front. */
 function numberWriter(format: string): (value: string) => string {
   const [, fm, prefix = '', whole = '', point, fraction = '', suffix = ''] =
-    /^(FM)?([$ ]*)([90][90,G]*|)(?:([.D])([90]+))?([% ]*)$/i.exec(format) ?? refuse(format);
+    /^(FM)?([$ ]*)([90][90,G]*)(?:([.D])([90]+))?([% ]*)$/i.exec(format) ?? refuse(format);
   const places = whole.replace(/[,G]/gi, '');
-  if (!places && !point) refuse(format);
   const forcedWhole = places.includes('0') ? places.length - places.indexOf('0') : 0;
   return (value) => {
     if (!isFiniteNumeric(value)) fail('0A000', `to_char() of ${value} is not supported`);

@@ -10,10 +10,10 @@ import {
   type Member,
   toJsonb,
 } from '../../values/json.ts';
+import { joinText } from '../../values/text.ts';
 import { jsonFormatter } from '../../values/text-forms.ts';
 import { elementOf, type Row, type SqlType, type Value } from '../../values/types.ts';
 import { type Definition, define, definePrepared, takingNulls, typeAt } from '../catalog.ts';
-import { joinText } from './strings.ts';
 
 export type JsonKind = 'json' | 'jsonb';
 

@@ -182,5 +182,9 @@ export const patternFunctions: Definition[][] = [
   ...regexFunction('regexp_split_to_array', '', 'text[]', split),
   ...regexFunction('regexp_replace', ', text', 'text', replace),
   ...regexFunction('regexp_count', '', 'int4', (regex, text) => [...matchesOf(regex, text)].length).slice(0, 1),
+  ...regexFunction('regexp_substr', '', 'text', (regex, text) => {
+    const [found] = matchesOf(regex, text);
+    return found?.group(0) ?? null;
+  }).slice(0, 1),
   ...regexFunction('substring', '', 'text', (regex, text) => firstMatch(regex, text)?.[0] ?? null).slice(0, 1),
 ];

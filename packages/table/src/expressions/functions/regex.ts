@@ -98,10 +98,12 @@ export function compileRegex(source: string, options: string, use: 'test' | 'ext
   if (source.length > MAX_PATTERN_LENGTH) invalid(`longer than ${MAX_PATTERN_LENGTH} characters`);
   const [prefix = '', embedded = ''] = /^\(\?([a-z]+)\)/.exec(source) ?? [];
   const flags = options + embedded;
+  const isOn = (on: string, off: string): boolean =>
+    [...on].some((flag) => flags.lastIndexOf(flag) > flags.lastIndexOf(off));
   const [stray] = /[^icnmsg]/u.exec(flags) ?? [];
   if (stray && 'bepqtwx'.includes(stray)) refuse(`the flag ${stray}`);
   if (stray) fail('22023', `invalid regular expression option: "${stray}"`);
-  const isMultiline = /[nm][^s]*$/.test(flags);
+  const isMultiline = isOn('nm', 's');
 
   const tokens: string[] = source.slice(prefix.length).match(TOKEN) ?? [];
   const quantifiers = tokens.filter((token) => /^([*+?]|\{\d)/.test(token));
@@ -112,7 +114,7 @@ export function compileRegex(source: string, options: string, use: 'test' | 'ext
   const translated = tokens.map((token) => translateToken(token, isMultiline)).join('');
   const mode =
     (isMultiline ? RE2JS.MULTILINE : RE2JS.DOTALL) |
-    (/i[^c]*$/.test(flags) ? RE2JS.CASE_INSENSITIVE : 0) |
+    (isOn('i', 'c') ? RE2JS.CASE_INSENSITIVE : 0) |
     (use === 'extract' && lazy.length === 0 ? RE2JS.LONGEST_MATCH : 0);
   let regex: RE2JS;
   try {

@@ -1,6 +1,14 @@
 import { type Conversion, conversion } from '../../values/casts.ts';
 import { checkTextLength, fail } from '../../values/errors.ts';
-import { characterCount, lowerCase, sliceCharacters, trimPadding, upperCase } from '../../values/text.ts';
+import {
+  characterCount,
+  charactersOf,
+  joinText,
+  lowerCase,
+  sliceCharacters,
+  trimPadding,
+  upperCase,
+} from '../../values/text.ts';
 import { textFormatter } from '../../values/text-forms.ts';
 import { types, type Value } from '../../values/types.ts';
 import { type Definition, define, definePrepared, takingNulls } from '../catalog.ts';
@@ -9,11 +17,6 @@ import type { Expr } from '../tree.ts';
 export function concatenate(a: string, b: string): string {
   checkTextLength(a.length + b.length);
   return a + b;
-}
-
-export function joinText(parts: readonly string[], separator: string): string {
-  checkTextLength(parts.reduce((sum, part) => sum + part.length, (parts.length - 1) * separator.length));
-  return parts.join(separator);
 }
 
 /** The zero-based range of SQL's `substring(from start for count)`. */
@@ -38,11 +41,13 @@ function position(text: string, part: string): number {
 function trimmer(left: boolean, right: boolean) {
   return (text: string, unwanted = ' '): string => {
     const set = new Set(unwanted);
-    const characters = [...text];
-    const isKept = (character: string): boolean => !set.has(character);
-    const start = characters.findIndex(isKept);
-    if (start < 0) return '';
-    return characters.slice(left ? start : 0, right ? characters.findLastIndex(isKept) + 1 : undefined).join('');
+    const characters = charactersOf(text);
+    const isUnwanted = (at: number): boolean => set.has(characters[at] as string);
+    let start = 0;
+    let end = characters.length;
+    while (left && start < end && isUnwanted(start)) start++;
+    while (right && start < end && isUnwanted(end - 1)) end--;
+    return sliceCharacters(text, start, end);
   };
 }
 
