@@ -1,0 +1,112 @@
+import type { Window } from '../plan/nodes.ts';
+import { Bags } from '../state/bags.ts';
+import { rowOfEntry, sortedEntry } from '../state/sorted-entry.ts';
+import { END, toBytes, toText } from '../state/space.ts';
+import type { Storage } from '../state/storage.ts';
+import { microsToTimestamp, type Row, type SqlType, timestampToMicros, types, valueKey } from '../values/index.ts';
+import { ascending, type Fail, keyFunction, type Layout, type Push, projection } from './operator.ts';
+
+/** Microseconds as a key. */
+export const timeKey: (micros: bigint) => string = valueKey(types.int8);
+
+const floorTo = (time: bigint, step: bigint): bigint => time - (((time % step) + step) % step);
+
+/** Holds each event until the watermark closes its windows, then passes it on once for each of them and forgets it. */
+export class WindowOperator {
+  readonly table: string;
+  readonly #plan: Window;
+  /** One bag of what falls due, by time: an event of a hopping window, or a look at whether a session has ended. */
+  readonly #agenda: Bags;
+  /** The events of open sessions, by partition and time. */
+  readonly #sessions: Bags;
+  readonly #timePosition: number;
+  readonly #type: SqlType;
+  readonly #project: (row: Row) => Row;
+  readonly #partitionOf: (row: Row) => string;
+  readonly #next: Push;
+  readonly #fail: Fail;
+  #added = 0;
+  #bounds: readonly [start: bigint, end: bigint, values: Row] | undefined;
+
+  constructor(plan: Window, layout: Layout, storage: Storage, prefix: string, next: Push, fail: Fail) {
+    this.table = plan.input.table;
+    this.#plan = plan;
+    this.#agenda = new Bags(storage, `${prefix}a`);
+    this.#sessions = new Bags(storage, `${prefix}s`);
+    this.#timePosition = layout(plan.time.index);
+    this.#type = plan.start.type;
+    this.#project = projection(plan.carried ?? [], layout);
+    this.#partitionOf = keyFunction(ascending(plan.shape.kind === 'session' ? plan.shape.partition : []), layout);
+    this.#next = next;
+    this.#fail = fail;
+  }
+
+  /** An event leaves its table only through retention, which does not reopen its windows. */
+  readonly push: Push = (row, weight) => {
+    if (weight < 0) return;
+    const { shape } = this.#plan;
+    const time = timestampToMicros(row[this.#timePosition] as string);
+    const values = this.#project(row);
+    if (shape.kind === 'hop') {
+      for (let end = floorTo(time, shape.slide) + shape.size; end > time; end -= shape.slide) {
+        this.#schedule(end, [end, values], weight);
+      }
+      return;
+    }
+    let partition: string;
+    try {
+      partition = this.#partitionOf(row);
+    } catch (error) {
+      this.#fail(error, weight);
+      return;
+    }
+    this.#sessions.add(this.#sessions.get(partition), sortedEntry(timeKey(time), [time, values]), weight);
+    this.#schedule(time + shape.gap, [time + shape.gap, toBytes(partition)], weight);
+  };
+
+  #schedule(due: bigint, item: Row, weight: number): void {
+    this.#agenda.add(this.#agenda.get(''), sortedEntry(timeKey(due), item), weight);
+    this.#added++;
+  }
+
+  /**
+   * Passes on the windows that end by the watermark, except those that began before `since`. It does `work` steps more
+   * than came in since the last call, and returns whether that was enough.
+   */
+  close(watermark: bigint, since: bigint | undefined, work: number): boolean {
+    const { shape } = this.#plan;
+    const agenda = this.#agenda.get('');
+    let steps = work + this.#added;
+    this.#added = 0;
+    for (const [entry, weight] of this.#agenda.entries(agenda, '', timeKey(watermark) + END)) {
+      if (steps-- === 0) return false;
+      this.#agenda.add(agenda, entry, -weight);
+      const [end, item] = rowOfEntry(entry) as [bigint, Row | Uint8Array];
+      if (shape.kind === 'session') this.#closeSession(toText(item as Uint8Array), end - shape.gap, end);
+      else if (since === undefined || end - shape.size >= since) this.#emit(item as Row, end - shape.size, end, weight);
+    }
+    return true;
+  }
+
+  /** Earlier sessions fell due earlier, so all that is left up to `last` belongs to this one. */
+  #closeSession(partition: string, last: bigint, end: bigint): void {
+    const bag = this.#sessions.get(partition);
+    const pastLast = timeKey(last) + END;
+    const following = this.#sessions.first(bag, pastLast);
+    if (following !== undefined && following < timeKey(end)) return;
+    let start: bigint | undefined;
+    for (const [entry, weight] of this.#sessions.entries(bag, '', pastLast)) {
+      const [time, values] = rowOfEntry(entry) as [bigint, Row];
+      start ??= time;
+      this.#sessions.add(bag, entry, -weight);
+      this.#emit(values, start, end, weight);
+    }
+  }
+
+  #emit(values: Row, start: bigint, end: bigint, weight: number): void {
+    if (this.#bounds?.[0] !== start || this.#bounds[1] !== end) {
+      this.#bounds = [start, end, [microsToTimestamp(start, this.#type), microsToTimestamp(end, this.#type)]];
+    }
+    this.#next(values.concat(this.#bounds[2]), weight);
+  }
+}

@@ -1,0 +1,128 @@
+import { type Change, type Epoch, type KeyValueReader, type TableSchema, TailraceError } from '@tailrace/core';
+import type { Input } from '../dataflow/dataflow.ts';
+import { numberKey, pastKey, pastPrefix, readPage, scan } from '../state/space.ts';
+import type { Storage } from '../state/storage.ts';
+import { decodeRow, type Row, type Value } from '../values/index.ts';
+import type { TablePlan } from './blueprint.ts';
+import { prefixOf, type TableRecord } from './manifest.ts';
+import { RowReader } from './row-reader.ts';
+
+/** A table's rows in the store. Without a primary key, each ends with its number of copies or, for an event, its time. */
+export class StoredRows {
+  readonly #record: TableRecord;
+  readonly #isCounted: boolean;
+  /** Begins the keys of every generation. */
+  readonly prefix: string;
+
+  constructor(record: TableRecord) {
+    this.#record = record;
+    this.#isCounted = record.keyShape === 'whole rows';
+    this.prefix = `${prefixOf(record.space)}r`;
+  }
+
+  positionOf(column: string): number {
+    return this.#record.slots.findIndex((slot) => slot?.name === column);
+  }
+
+  /** A row that was stored before a column was added has NULL there. */
+  padded(row: Value[]): Value[] {
+    while (row.length < this.#record.slots.length) row.push(null);
+    return row;
+  }
+
+  decode(bytes: Uint8Array): readonly [row: Row, copies: number] {
+    const row = decodeRow(bytes);
+    const last = this.#isCounted || this.#record.events ? row.pop() : undefined;
+    return [this.padded(row), this.#isCounted ? (last as number) : 1];
+  }
+
+  *read(state: KeyValueReader, from = ''): Generator<readonly [position: string, row: Row, copies: number]> {
+    for (const [key, bytes] of scan(state, this.prefix + from, pastPrefix(this.prefix))) {
+      yield [pastKey(key.slice(this.prefix.length)), ...this.decode(bytes)];
+    }
+  }
+}
+
+/** An input table: it stores its rows, and passes every change of them to the views that read it. */
+export abstract class KeptTable {
+  readonly plan: TablePlan;
+  readonly record: TableRecord;
+  readonly rows: StoredRows;
+  /** Of the views that are built. */
+  readonly inputs: Input[] = [];
+  protected readonly storage: Storage;
+  /** Begins the keys of the present generation. */
+  protected prefix: string;
+  #reader: RowReader | undefined;
+
+  constructor(plan: TablePlan, record: TableRecord, storage: Storage) {
+    this.plan = plan;
+    this.record = record;
+    this.rows = new StoredRows(record);
+    this.storage = storage;
+    this.prefix = this.rows.prefix + numberKey(record.generation);
+  }
+
+  /** Takes in one record. If it throws, nothing has changed. */
+  accept(record: unknown, isChanged: boolean, epoch: Epoch): void {
+    if (!isChanged) {
+      if (typeof record !== 'object' || record === null || Array.isArray(record)) {
+        throw new TailraceError('record', `an event for ${this.plan.definition.name} is not an object`, {
+          remedy: 'Map it to an object with a property for each column.',
+        });
+      }
+      this.insert(record, record, this.#readerFor(undefined), epoch);
+      return;
+    }
+    const change = record as Change;
+    if (change.op === 'truncate') this.truncate();
+    else if (change.op === 'ddl') this.#readerFor(change.schema);
+    else if (change.op === 'insert' || change.op === 'snapshot')
+      this.insert(change.after, change, this.#readerFor(change.schema), epoch);
+    else this.alter(change, this.#readerFor(change.schema));
+  }
+
+  protected abstract insert(image: object, record: object, reader: RowReader, epoch: Epoch): void;
+
+  protected abstract alter(change: Change & { readonly op: 'update' | 'delete' }, reader: RowReader): void;
+
+  /** Stores what was taken in, and passes it on. */
+  abstract flush(): void;
+
+  /** Called when its sources are consistent and no work is left. */
+  settle(): void {
+    this.record.isFilling = false;
+  }
+
+  /** New rows go to a new generation at once, and the old ones leave the views in parts. */
+  protected truncate(): void {
+    this.record.generation++;
+    this.record.isDraining = true;
+    this.prefix = this.rows.prefix + numberKey(this.record.generation);
+  }
+
+  /** Takes up to `work` truncated rows out of the views. */
+  drain(work: number): void {
+    if (this.record.isDraining) this.record.isDraining = this.remove(this.rows.prefix, this.prefix, work) === work;
+  }
+
+  protected remove(from: string, to: string, limit: number): number {
+    const { state } = this.storage;
+    const page = readPage(state, from, to, limit);
+    for (const [key, bytes] of page) {
+      const [row, copies] = this.rows.decode(bytes);
+      state.delete(key);
+      this.emit(row, -copies);
+    }
+    return page.length;
+  }
+
+  protected emit(row: Row, weight: number): void {
+    for (const input of this.inputs) input.push(row, weight);
+  }
+
+  #readerFor(schema: TableSchema | undefined): RowReader {
+    if (!this.#reader || this.#reader.schema !== schema) this.#reader = new RowReader(this.plan, this.record, schema);
+    return this.#reader;
+  }
+}

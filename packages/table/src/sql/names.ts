@@ -1,0 +1,105 @@
+import type { Alias } from 'libpg-query';
+import type { Expr } from '../expressions/index.ts';
+import { BindError, unsupported } from '../values/index.ts';
+import { namesOf } from './parse.ts';
+
+export interface Field {
+  readonly name: string;
+  readonly expr: Expr;
+  /** Left out of `*`. */
+  readonly hidden?: boolean | undefined;
+}
+
+export interface Relation {
+  /** An alias, or a table's full name. */
+  readonly name: string;
+  readonly isAlias: boolean;
+  readonly fields: readonly Field[];
+}
+
+/** What a FROM item lets expressions name, with and without a qualifier. */
+export interface Namespace {
+  readonly relations: readonly Relation[];
+  readonly fields: readonly Field[];
+}
+
+export const NO_NAMES: Namespace = { relations: [], fields: [] };
+
+export function renamed(owner: string, fields: readonly Field[], names: readonly string[]): Field[] {
+  const available = fields.filter(({ hidden }) => !hidden).length;
+  if (names.length > available) {
+    throw new BindError(
+      '42P10',
+      `table "${owner}" has ${available} columns available but ${names.length} columns specified`,
+    );
+  }
+  return fields.map((field, at) => ({ ...field, name: names[at] ?? field.name }));
+}
+
+export function namespaceOf(name: string | undefined, given: readonly Field[], alias: Alias | undefined): Namespace {
+  const shown = alias?.aliasname ?? name;
+  if (shown === undefined) return { relations: [], fields: given };
+  const fields = renamed(shown, given, namesOf(alias?.colnames));
+  return { relations: [{ name: shown, isAlias: alias !== undefined, fields }], fields };
+}
+
+export function mergeNamespaces(left: Namespace, right: Namespace, location?: number): Namespace {
+  const twice = left.relations.find(({ name }) => right.relations.some((other) => other.name === name));
+  if (twice) throw new BindError('42712', `table name "${twice.name}" specified more than once`, location);
+  return { relations: [...left.relations, ...right.relations], fields: [...left.fields, ...right.fields] };
+}
+
+export function findField(fields: readonly Field[], name: string, location?: number): Field | undefined {
+  const matches = fields.filter((field) => field.name === name);
+  if (matches.length > 1) throw new BindError('42702', `column reference "${name}" is ambiguous`, location);
+  return matches[0];
+}
+
+function spellingHint(fields: readonly Field[], name: string): string {
+  const similar = fields.find((field) => field.name.toLowerCase() === name.toLowerCase());
+  return similar ? ` (write "${similar.name}" in double quotes)` : '';
+}
+
+/** The names of one query level, and through `outer` those of the levels around it. */
+export class Names {
+  readonly own: Namespace;
+  readonly #outer: Names | undefined;
+
+  constructor(own: Namespace, outer: Names | undefined) {
+    this.own = own;
+    this.#outer = outer;
+  }
+
+  column(parts: readonly string[], location?: number): Expr {
+    const name = parts.at(-1) as string;
+    if (name === '*') return unsupported('a whole-row reference', location);
+    if (parts.length > 1) {
+      const { fields } = this.relation(parts.slice(0, -1).join('.'), location);
+      const field = findField(fields, name, location);
+      if (field) return field.expr;
+      throw new BindError('42703', `column ${parts.join('.')} does not exist${spellingHint(fields, name)}`, location);
+    }
+    const field = this.#field(name, location);
+    if (field) return field.expr;
+    if (this.#relation(name, location)) return unsupported('a whole-row reference', location);
+    throw new BindError('42703', `column "${name}" does not exist${spellingHint(this.own.fields, name)}`, location);
+  }
+
+  relation(qualifier: string, location?: number): Relation {
+    const relation = this.#relation(qualifier, location);
+    if (relation) return relation;
+    throw new BindError('42P01', `missing FROM-clause entry for table "${qualifier}"`, location);
+  }
+
+  #field(name: string, location?: number): Field | undefined {
+    return findField(this.own.fields, name, location) ?? (this.#outer && this.#outer.#field(name, location));
+  }
+
+  #relation(qualifier: string, location?: number): Relation | undefined {
+    const matches = this.own.relations.filter(
+      ({ name, isAlias }) => name === qualifier || (!isAlias && name.endsWith(`.${qualifier}`)),
+    );
+    if (matches.length > 1) throw new BindError('42P09', `table reference "${qualifier}" is ambiguous`, location);
+    return matches[0] ?? (this.#outer && this.#outer.#relation(qualifier, location));
+  }
+}

@@ -1,0 +1,221 @@
+import { decodeRow, encodeRow, type Row } from '../values/index.ts';
+import { Cell, Cells } from './cells.ts';
+import { deleteRange, END, PART_LENGTH, pastPrefix, scan, shorten, toBytes, toText } from './space.ts';
+import type { Storage } from './storage.ts';
+
+/** A bag stays in one stored value up to this length, which still shares a page with others in the store. */
+const PACKED_LIMIT = 1500;
+const MAX_PACKED_WEIGHT = 255;
+/** Length (two characters) and weight (one), ahead of each packed entry. */
+const HEADER = 3;
+/** Opens the value of a spread bag. A packed one opens with a small length. */
+const SPREAD = 255;
+const DECODED_LIMIT = 128;
+
+export type Weighted = readonly [entry: string, weight: number];
+
+export interface DecodedEntry {
+  readonly entry: string;
+  readonly row: Row;
+  readonly weight: number;
+}
+
+/** The entries of one key. A small bag is packed into one value; a large one is spread over a store key for each. */
+export class Bag extends Cell {
+  /** The sum of the weights. */
+  total = 0;
+  /** The number of different entries. */
+  size = 0;
+  /** The entries in order, each after its header. Undefined once spread. */
+  packed: string | undefined = '';
+  decoded: readonly DecodedEntry[] | undefined = undefined;
+
+  constructor(key: string, bytes: Uint8Array | undefined) {
+    super(key);
+    if (bytes === undefined) return;
+    if (bytes[0] === SPREAD) {
+      this.packed = undefined;
+      [this.total, this.size] = decodeRow(bytes.subarray(1)) as [number, number];
+      return;
+    }
+    this.packed = toText(bytes);
+    for (let at = 0; at < bytes.length; at += HEADER + (bytes[at] as number) * 256 + (bytes[at + 1] as number)) {
+      this.total += bytes[at + 2] as number;
+      this.size++;
+    }
+  }
+
+  encode(): Uint8Array | undefined {
+    if (this.size === 0) return undefined;
+    if (this.packed !== undefined) return toBytes(this.packed);
+    return Buffer.concat([Uint8Array.of(SPREAD), encodeRow([this.total, this.size])]);
+  }
+
+  override heap(storedLength: number): number {
+    return this.decoded ? this.charged : storedLength;
+  }
+}
+
+const lengthAt = (packed: string, at: number): number => packed.charCodeAt(at) * 256 + packed.charCodeAt(at + 1);
+
+/** Compares in place, which saves cutting a string out for every entry that is passed. */
+function compareAt(packed: string, start: number, length: number, entry: string): number {
+  const shared = Math.min(length, entry.length);
+  for (let i = 0; i < shared; i++) {
+    const difference = packed.charCodeAt(start + i) - entry.charCodeAt(i);
+    if (difference !== 0) return difference;
+  }
+  return length - entry.length;
+}
+
+function unpack(packed: string): Weighted[] {
+  const entries: Weighted[] = [];
+  for (let at = 0; at < packed.length; ) {
+    const end = at + HEADER + lengthAt(packed, at);
+    entries.push([packed.slice(at + HEADER, end), packed.charCodeAt(at + 2)]);
+    at = end;
+  }
+  return entries;
+}
+
+const byEntry = (a: Weighted, b: Weighted): number => (a[0] < b[0] ? -1 : 1);
+
+/**
+ * For each key, byte strings in order, each with a weight. Keys must be prefix-free. A change costs the same however
+ * large its bag is, and keys and entries may be of any length.
+ */
+export class Bags {
+  readonly #storage: Storage;
+  readonly #cells: Cells<Bag>;
+  readonly #bagPrefix: string;
+  readonly #entryPrefix: string;
+
+  constructor(storage: Storage, prefix: string) {
+    this.#storage = storage;
+    this.#bagPrefix = `${prefix}b`;
+    this.#entryPrefix = `${prefix}e`;
+    this.#cells = new Cells(storage, this.#bagPrefix, (key, bytes) => new Bag(key, bytes));
+  }
+
+  get(key: string): Bag {
+    return this.#cells.get(key);
+  }
+
+  /** By `Bag.key`, which is the same for the same key in every `Bags`. */
+  at(key: string): Bag {
+    return this.#cells.at(key);
+  }
+
+  /** Returns the entry's new weight. */
+  add(bag: Bag, entry: string, weight: number): number {
+    this.#cells.changed(bag);
+    bag.decoded = undefined;
+    const after = bag.packed === undefined ? this.#addSpread(bag, entry, weight) : this.#addPacked(bag, entry, weight);
+    bag.total += weight;
+    if (after === weight) bag.size++;
+    else if (after === 0 && --bag.size === 0) bag.packed = '';
+    return after;
+  }
+
+  #addPacked(bag: Bag, entry: string, weight: number): number {
+    const packed = bag.packed as string;
+    let at = 0;
+    let end = 0;
+    let after = weight;
+    while (at < packed.length) {
+      const length = lengthAt(packed, at);
+      const order = compareAt(packed, at + HEADER, length, entry);
+      if (order > 0) break;
+      end = at + HEADER + length;
+      if (order === 0) {
+        after += packed.charCodeAt(at + 2);
+        break;
+      }
+      at = end;
+    }
+    const grown = packed.length - (end - at) + HEADER + entry.length;
+    if (after < 0 || after > MAX_PACKED_WEIGHT || grown > PACKED_LIMIT) {
+      bag.packed = undefined;
+      for (const [kept, keptWeight] of unpack(packed)) this.#addSpread(bag, kept, keptWeight);
+      return this.#addSpread(bag, entry, weight);
+    }
+    const item = after === 0 ? '' : String.fromCharCode(entry.length >> 8, entry.length & 255, after) + entry;
+    bag.packed = packed.slice(0, at) + item + packed.slice(end);
+    return after;
+  }
+
+  #addSpread(bag: Bag, entry: string, weight: number): number {
+    const { state } = this.#storage;
+    const key = this.#entryPrefix + bag.key + shorten(entry);
+    const stored = state.get(key);
+    const after = weight + (stored ? (decodeRow(stored)[0] as number) : 0);
+    if (after === 0) state.delete(key);
+    else state.set(key, encodeRow(entry.length > PART_LENGTH ? [after, toBytes(entry)] : [after]));
+    return after;
+  }
+
+  /** The entries from `from` up to but not including `to`, in order. Those already passed may be changed meanwhile. */
+  entries(bag: Bag, from = '', to = END): Iterable<Weighted> {
+    if (bag.packed === undefined) return this.#spreadEntries(bag, from, to);
+    const entries = unpack(bag.packed);
+    return from === '' && to === END ? entries : entries.filter(([entry]) => entry >= from && entry < to);
+  }
+
+  *#spreadEntries(bag: Bag, from: string, to: string): Generator<Weighted> {
+    const prefix = this.#entryPrefix + bag.key;
+    const end = to.length > PART_LENGTH ? pastPrefix(prefix + to.slice(0, PART_LENGTH)) : prefix + to;
+    // Long entries that begin alike are stored in the order of their hashes.
+    let alike: Weighted[] = [];
+    for (const [key, value] of scan(this.#storage.state, prefix + from.slice(0, PART_LENGTH), end)) {
+      const [weight, long] = decodeRow(value) as [number, Uint8Array?];
+      const entry = long ? toText(long) : key.slice(prefix.length);
+      if (alike[0] && !entry.startsWith(alike[0][0].slice(0, PART_LENGTH))) {
+        yield* alike.sort(byEntry);
+        alike = [];
+      }
+      if (entry < from || entry >= to) continue;
+      if (long) alike.push([entry, weight]);
+      else yield [entry, weight];
+    }
+    yield* alike.sort(byEntry);
+  }
+
+  first(bag: Bag, from = ''): string | undefined {
+    const { packed } = bag;
+    if (packed && from === '') return packed.slice(HEADER, HEADER + lengthAt(packed, 0));
+    for (const [entry] of this.entries(bag, from)) return entry;
+    return undefined;
+  }
+
+  /** Like `entries`, with their rows. A small bag keeps them decoded until it changes. */
+  rows(bag: Bag, decode: (entry: string) => Row, from = '', to = END): Iterable<DecodedEntry> {
+    if (bag.decoded === undefined) {
+      if (bag.size > DECODED_LIMIT) return this.#decodedLazily(bag, decode, from, to);
+      const decoded = [...this.#decodedLazily(bag, decode, '', END)];
+      bag.decoded = decoded;
+      this.#cells.recharge(
+        bag,
+        decoded.reduce((bytes, { entry }) => bytes + 160 + entry.length * 5, 0),
+      );
+    }
+    return from === '' && to === END ? bag.decoded : bag.decoded.filter(({ entry }) => entry >= from && entry < to);
+  }
+
+  *#decodedLazily(bag: Bag, decode: (entry: string) => Row, from: string, to: string): Generator<DecodedEntry> {
+    for (const [entry, weight] of this.entries(bag, from, to)) yield { entry, row: decode(entry), weight };
+  }
+
+  /** Every bag that holds something, in key order, for reading only. They do not enter the cache. */
+  *all(from = '', to = END): Generator<Bag> {
+    this.#cells.writeBack();
+    const prefix = this.#bagPrefix;
+    for (const [key, value] of scan(this.#storage.state, prefix + from, prefix + to)) {
+      yield new Bag(key.slice(prefix.length), value);
+    }
+  }
+
+  clear(): void {
+    this.#cells.clear();
+    deleteRange(this.#storage.state, this.#entryPrefix, pastPrefix(this.#entryPrefix));
+  }
+}
