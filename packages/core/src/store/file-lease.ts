@@ -37,12 +37,13 @@ export class FileLease {
   /** Throws kind `busy` while a live process holds it. A holder that has died on this host is replaced at once. */
   static async take(file: LmdbFile, options: LeaseOptions): Promise<FileLease> {
     const lease = new FileLease(file, options);
+    // A first look needs no write lock, so a standby never holds the active process up.
+    file.refresh();
+    lease.#refuseIfHeld();
     heldByThisProcess.add(lease.#token);
     try {
       await file.transact(() => {
-        const holder = lease.#read();
-        if (holder && isLive(holder))
-          throw new TailraceError('busy', `process ${holder.pid} on ${holder.host} is active`);
+        lease.#refuseIfHeld();
         return lease.#renewed();
       });
     } catch (error) {
@@ -52,6 +53,12 @@ export class FileLease {
     const renew = (): Promise<void> => lease.commit(() => lease.#renewed()).catch(options.onLost);
     lease.#renewal = setInterval(renew, options.timeout / 3).unref();
     return lease;
+  }
+
+  /** Whether a live process holds the lease under a key. */
+  static isHeld(file: LmdbFile, key: string): boolean {
+    const holder = readLease(file, key);
+    return holder !== undefined && isLive(holder);
   }
 
   /** `LmdbFile.transact`, unless another process has taken over. */
@@ -71,9 +78,13 @@ export class FileLease {
     await this.commit(() => new Map([[this.#options.key, undefined]])).catch(() => {});
   }
 
+  #refuseIfHeld(): void {
+    const holder = this.#read();
+    if (holder && isLive(holder)) throw new TailraceError('busy', `process ${holder.pid} on ${holder.host} is active`);
+  }
+
   #read(): LeaseRecord | undefined {
-    const stored = this.#file.get(this.#options.key);
-    return stored && (JSON.parse(Buffer.from(stored).toString()) as LeaseRecord);
+    return readLease(this.#file, this.#options.key);
   }
 
   #renewed(): Writes {
@@ -86,6 +97,11 @@ export class FileLease {
     };
     return new Map([[key, Buffer.from(JSON.stringify(record))]]);
   }
+}
+
+function readLease(file: LmdbFile, key: string): LeaseRecord | undefined {
+  const stored = file.get(key);
+  return stored && (JSON.parse(Buffer.from(stored).toString()) as LeaseRecord);
 }
 
 function isLive({ token, host, pid, expiresAt }: LeaseRecord): boolean {
