@@ -136,13 +136,7 @@ class TableSet {
       define: () => ({
         declarations: inputs.map((input) => (input instanceof DeclaredStream ? input.sql : undefined)),
         views: this.#views.map((view) => ({ ...view, isRead: this.#isQueried || this.#readViews.has(view.name) })),
-        // Unquoted SQL names are lower case.
-        functions: new Map(
-          Object.entries(functions).flatMap(([name, each]) => [
-            [name.toLowerCase(), each],
-            [name, each],
-          ]),
-        ),
+        functions: new Map(Object.entries(functions)),
         keep,
         late: [...this.#readLate],
       }),

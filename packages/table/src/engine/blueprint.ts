@@ -192,7 +192,9 @@ export class Blueprint {
       );
     }
     // State built with another body of a function could not be retracted.
-    const called = [...this.functions].filter(([called]) => query.canonicalText.includes(`${called}(`));
+    const called = [...this.functions].filter(([called]) =>
+      query.canonicalText.toLowerCase().includes(`${called.toLowerCase()}(`),
+    );
     const bodies = called.map(([, { run, takesNulls }]) => [String(run), takesNulls]);
     const identity = JSON.stringify([OPERATOR_FORMAT, query.canonicalText, bodies]);
     const fingerprint = createHash('sha256').update(identity).digest('base64url');

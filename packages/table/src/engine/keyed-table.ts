@@ -2,12 +2,14 @@ import { type Change, TailraceError } from '@tailrace/core';
 import { deleteRange, pastPrefix, shorten } from '../state/space.ts';
 import { decodeRow, encodeRow, type Row, sameRow } from '../values/index.ts';
 import { KeptTable } from './kept-table.ts';
-import { prefixOf } from './manifest.ts';
+import { prefixOf, RESET_REMEDY } from './manifest.ts';
 import type { RowReader } from './row-reader.ts';
 
 interface Edit {
   readonly before: Row | undefined;
   after: Row | undefined;
+  /** It was stored before a column was added. */
+  readonly wasOutdated: boolean;
 }
 
 const MARK = new Uint8Array(0);
@@ -47,8 +49,10 @@ export class KeyedTable extends KeptTable {
     let edit = this.#edits.get(stored);
     if (edit === undefined) {
       const bytes = this.storage.state.get(stored);
-      const row = bytes && this.rows.padded(decodeRow(bytes));
-      edit = { before: row, after: row };
+      const values = bytes && decodeRow(bytes);
+      const wasOutdated = values !== undefined && values.length < (this.record.outdated?.length ?? 0);
+      const row = values && this.rows.padded(values);
+      edit = { before: row, after: row, wasOutdated };
       this.#edits.set(stored, edit);
     }
     return edit;
@@ -71,7 +75,10 @@ export class KeyedTable extends KeptTable {
   }
 
   protected override truncate(): void {
+    this.flush();
     super.truncate();
+    this.record.size = 0;
+    this.record.outdated = undefined;
     if (this.record.incomplete === 0) return;
     deleteRange(this.storage.state, this.#incompletePrefix, pastPrefix(this.#incompletePrefix));
     this.record.incomplete = 0;
@@ -79,10 +86,12 @@ export class KeyedTable extends KeptTable {
 
   flush(): void {
     if (this.#edits.size === 0) return;
+    const { record } = this;
     const { state } = this.storage;
-    for (const [key, { before, after }] of this.#edits) {
+    for (const [key, { before, after, wasOutdated }] of this.#edits) {
+      if (wasOutdated && record.outdated) record.outdated.count--;
       if (before && after) {
-        if (sameRow(before, after)) continue;
+        if (!wasOutdated && sameRow(before, after)) continue;
         state.set(key, encodeRow(after));
         for (const input of this.inputs) {
           if (!input.differs(before, after)) continue;
@@ -91,9 +100,11 @@ export class KeyedTable extends KeptTable {
         }
       } else if (after) {
         state.set(key, encodeRow(after));
+        record.size++;
         this.emit(after, 1);
       } else if (before) {
         state.delete(key);
+        record.size--;
         this.emit(before, -1);
       }
     }
@@ -102,8 +113,19 @@ export class KeyedTable extends KeptTable {
 
   override settle(): void {
     super.settle();
+    const { name } = this.plan.definition;
+    if (this.record.outdated?.count) {
+      throw new TailraceError(
+        'config',
+        `a newly kept column of ${name} is unknown for rows that its source did not send again`,
+        {
+          remedy: `Let the source backfill the table, or do without the column and ${RESET_REMEDY}.`,
+        },
+      );
+    }
+    this.record.outdated = undefined;
     if (this.record.incomplete === 0) return;
-    const problem = `${this.plan.definition.name} got only part of a row that it has never seen whole`;
+    const problem = `${name} got only part of a row that it has never seen whole`;
     throw new TailraceError('config', problem, {
       remedy: 'Backfill the table, or have the source send full row images.',
     });

@@ -25,6 +25,9 @@ export interface TableRecord {
   isSettled: boolean;
   /** How many rows have been updated in part before they were seen whole. */
   incomplete: number;
+  /** For a table with a key: its number of rows, and how many of them are shorter than `length` until a replay. */
+  size: number;
+  outdated?: { count: number; length: number } | undefined;
   /** The columns' types as the log last had them, which may be older than those at start-up. */
   logged: Record<string, string>;
   /** For a table with retention or event time. Times are microseconds, as text. */

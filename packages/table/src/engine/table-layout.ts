@@ -55,6 +55,7 @@ export function adoptTable(plan: TablePlan, manifest: Manifest): Adoption {
       isFilling: true,
       isSettled: false,
       incomplete: 0,
+      size: 0,
       logged: plan.schema ? Object.fromEntries(columns.map((column) => [column.name, typeKey(column.type)])) : {},
     };
     manifest.tables.set(name, record);
@@ -89,8 +90,11 @@ export function adoptTable(plan: TablePlan, manifest: Manifest): Adoption {
   if (isRekeyed) {
     stored.generation++;
     stored.isDraining = true;
+    stored.size = 0;
+    stored.outdated = undefined;
     return { record: stored, lacks: `the rows of ${name} under its new key` };
   }
   const missing = plan.schema && added.find(({ system }) => !system);
+  if (missing) stored.outdated = { count: stored.size, length: stored.slots.length };
   return { record: stored, lacks: missing && `the column ${name}.${missing.name}` };
 }

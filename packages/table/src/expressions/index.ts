@@ -4,6 +4,7 @@ export { isAggregateCall } from './bind-calls.ts';
 export { columnName } from './column-name.ts';
 export { compile, type Evaluator, evaluateConstant } from './compile.ts';
 export type { Scope } from './scope.ts';
+export { bindSetFunction } from './set-functions.ts';
 export { isStrict, simplify } from './simplify.ts';
 export * from './tree.ts';
 export { cast, coerce, commonType, parameterValue, settle } from './typing.ts';

@@ -1,4 +1,4 @@
-import type { SelectStmt, SortBy } from 'libpg-query';
+import type { Node, SelectStmt, SortBy } from 'libpg-query';
 import { type ColumnExpr, type Expr, parameterValue, type Scope, settle } from '../expressions/index.ts';
 import { type ColumnAllocator, type Computed, extend, idsOf, type Plan, type SortKey } from '../plan/nodes.ts';
 import { BindError, isComparable, typeName, unsupported } from '../values/index.ts';
@@ -45,7 +45,13 @@ export function comparable(given: Expr, purpose: 'equality' | 'ordering', locati
   throw new BindError('42883', `could not identify an ${purpose} operator for type ${typeName(expr.type)}`, location);
 }
 
-export function sortKey(item: SortBy, expr: Expr): SortKey {
+export type SortItem = Omit<SortBy, 'node'> & { readonly node: Node };
+
+export function sortItems(clause: readonly Node[] | undefined): SortItem[] {
+  return (clause ?? []).map((item) => (item as { SortBy: SortBy }).SortBy as SortItem);
+}
+
+export function sortKey(item: SortItem, expr: Expr): SortKey {
   const operator = namesOf(item.useOp).at(-1);
   if (operator && operator !== '<' && operator !== '>') unsupported(`ORDER BY ... USING ${operator}`, item.location);
   const descending = item.sortby_dir === 'SORTBY_DESC' || operator === '>';

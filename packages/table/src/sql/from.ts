@@ -99,7 +99,7 @@ function bindFunction(range: RangeFunction, context: Context, earlier: Namespace
   if (isTimeWindow(name)) return bindTimeWindow(name, called, range.alias, context);
   const set = bindSetFunction(called, plainScope(context, new Names(earlier, context.outer)));
   if (!set) return unsupported(`${name}() in FROM`, called.location);
-  const columnName = set.name || (range.alias?.aliasname ?? name);
+  const columnName = set.name ?? range.alias?.aliasname ?? name;
   const element = context.columns.create(columnName, elementOf(set.elements.type));
   const ordinal = context.columns.create('ordinality', types.int8);
   const fields = [

@@ -1,4 +1,4 @@
-import type { FuncCall, SortBy } from 'libpg-query';
+import type { FuncCall } from 'libpg-query';
 import {
   bind,
   bindCondition,
@@ -21,7 +21,7 @@ import {
   type Plan,
 } from '../plan/nodes.ts';
 import { BindError, isComparable, unsupported } from '../values/index.ts';
-import { type Context, comparable, sortKey } from './context.ts';
+import { type Context, comparable, sortItems, sortKey } from './context.ts';
 import type { Names } from './names.ts';
 import { namesOf } from './parse.ts';
 import { type Attachment, attach, Subqueries } from './subqueries.ts';
@@ -80,10 +80,7 @@ export class Grouping {
     const args = (node.args ?? []).map((arg) => bind(arg, scope));
     const aggregate = resolveAggregate(name, args, location);
     const distinct = node.agg_distinct ?? false;
-    const order = (node.agg_order ?? []).map((item) => {
-      const by = (item as { SortBy: SortBy }).SortBy;
-      return sortKey(by, bind(by.node as NonNullable<SortBy['node']>, scope));
-    });
+    const order = sortItems(node.agg_order).map((item) => sortKey(item, bind(item.node, scope)));
     if (distinct) {
       for (const arg of aggregate.args) comparable(arg, 'equality', location);
       if (!order.every(({ expr }) => [...args, ...aggregate.args].some((arg) => sameExpr(arg, expr)))) {

@@ -91,15 +91,26 @@ export class Names {
     throw new BindError('42P01', `missing FROM-clause entry for table "${qualifier}"`, location);
   }
 
+  *#levels(): Generator<Namespace> {
+    for (let level: Names | undefined = this; level; level = level.#outer) yield level.own;
+  }
+
   #field(name: string, location?: number): Field | undefined {
-    return findField(this.own.fields, name, location) ?? (this.#outer && this.#outer.#field(name, location));
+    for (const { fields } of this.#levels()) {
+      const field = findField(fields, name, location);
+      if (field) return field;
+    }
+    return undefined;
   }
 
   #relation(qualifier: string, location?: number): Relation | undefined {
-    const matches = this.own.relations.filter(
-      ({ name, isAlias }) => name === qualifier || (!isAlias && name.endsWith(`.${qualifier}`)),
-    );
-    if (matches.length > 1) throw new BindError('42P09', `table reference "${qualifier}" is ambiguous`, location);
-    return matches[0] ?? (this.#outer && this.#outer.#relation(qualifier, location));
+    for (const { relations } of this.#levels()) {
+      const matches = relations.filter(
+        ({ name, isAlias }) => name === qualifier || (!isAlias && name.endsWith(`.${qualifier}`)),
+      );
+      if (matches.length > 1) throw new BindError('42P09', `table reference "${qualifier}" is ambiguous`, location);
+      if (matches[0]) return matches[0];
+    }
+    return undefined;
   }
 }

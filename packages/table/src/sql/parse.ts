@@ -1,5 +1,6 @@
 import { TailraceError } from '@tailrace/core';
 import { hasSqlDetails, type Node, parseSync } from 'libpg-query';
+import { locationOf as locationOfNode } from '../expressions/index.ts';
 import { BindError, EvaluationError } from '../values/index.ts';
 
 export { loadModule as loadParser } from 'libpg-query';
@@ -14,8 +15,7 @@ export function namesOf(nodes: readonly Node[] | undefined): string[] {
 
 /** Where a node begins, if the parser noted it. */
 export function locationOf(node: Node | undefined): number | undefined {
-  const { location } = Object.values(node ?? {})[0] ?? {};
-  return typeof location === 'number' && location >= 0 ? location : undefined;
+  return node && locationOfNode(node);
 }
 
 export function parseStatements(text: string): Node[] {

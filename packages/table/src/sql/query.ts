@@ -2,10 +2,10 @@ import type { CommonTableExpr, Node, SelectStmt } from 'libpg-query';
 import { bind, coerce, commonType, type Expr, evaluateConstant } from '../expressions/index.ts';
 import { type Combine, columnsIn, distinct, type Plan } from '../plan/nodes.ts';
 import { BindError, type SqlType, unsupported } from '../values/index.ts';
-import { type BoundQuery, type Context, comparable, plainScope, sortKey } from './context.ts';
+import { type BoundQuery, type Context, comparable, plainScope, sortItems, sortKey } from './context.ts';
 import { type Field, Names, NO_NAMES, renamed } from './names.ts';
 import { locationOf, namesOf } from './parse.ts';
-import { applyLimit, sortItems } from './ranking.ts';
+import { applyLimit } from './ranking.ts';
 import { bindSelect, namedTarget } from './select.ts';
 
 /** Any query: its WITH clause, then a SELECT, VALUES or set operation, then ORDER BY and LIMIT. */
@@ -28,25 +28,31 @@ export function bindQuery(statement: SelectStmt, around: Context): BoundQuery {
 
 function withCommonTables({ withClause }: SelectStmt, around: Context): Context {
   if (withClause?.recursive) unsupported('WITH RECURSIVE', withClause.location ?? 0);
-  const seen = new Set<string>();
-  return (withClause?.ctes ?? []).reduce((context, node) => {
-    const {
-      ctename: name = '',
-      ctequery,
-      aliascolnames,
-      location,
-    } = (node as { CommonTableExpr: CommonTableExpr }).CommonTableExpr;
-    if (!ctequery || !('SelectStmt' in ctequery)) return unsupported('changing data in WITH', location);
-    if (seen.has(name)) throw new BindError('42712', `WITH query name "${name}" specified more than once`, location);
-    seen.add(name);
-    const plan = (): BoundQuery => {
-      const query = context.bindQuery(ctequery.SelectStmt, context);
-      return { ...query, fields: renamed(name, query.fields, namesOf(aliascolnames)) };
-    };
-    // Planned at once, so that its faults show even if it is never used.
-    const unused = [plan()];
-    return { ...context, commonTables: new Map(context.commonTables).set(name, () => unused.pop() ?? plan()) };
-  }, around);
+  const seen = new Set<string | undefined>();
+  let context = around;
+  for (const node of withClause?.ctes ?? []) {
+    const table = (node as { CommonTableExpr: CommonTableExpr }).CommonTableExpr;
+    if (seen.has(table.ctename)) {
+      throw new BindError('42712', `WITH query name "${table.ctename}" specified more than once`, table.location);
+    }
+    seen.add(table.ctename);
+    context = withCommonTable(table, context);
+  }
+  return context;
+}
+
+function withCommonTable(
+  { ctename = '', ctequery, aliascolnames, location }: CommonTableExpr,
+  context: Context,
+): Context {
+  if (!ctequery || !('SelectStmt' in ctequery)) return unsupported('changing data in WITH', location);
+  const plan = (): BoundQuery => {
+    const query = context.bindQuery(ctequery.SelectStmt, context);
+    return { ...query, fields: renamed(ctename, query.fields, namesOf(aliascolnames)) };
+  };
+  // Planned at once, so that its faults show even if it is never used.
+  const unused = [plan()];
+  return { ...context, commonTables: new Map(context.commonTables).set(ctename, () => unused.pop() ?? plan()) };
 }
 
 function bindValues(lists: readonly Node[], context: Context): { plan: Plan; fields: Field[] } {

@@ -1,9 +1,9 @@
-import type { FuncCall, Node, SelectStmt, SortBy, WindowDef } from 'libpg-query';
+import type { FuncCall, Node, SelectStmt, WindowDef } from 'libpg-query';
 import { bind, type ColumnExpr, call, type Expr, evaluateConstant, type Scope } from '../expressions/index.ts';
 import { columnsIn, outputOf, type Plan, type Rank, type RankFunction, type SortKey } from '../plan/nodes.ts';
 import { keysOf } from '../plan/properties.ts';
 import { BindError, isComparable, types, unsupported } from '../values/index.ts';
-import { type BoundQuery, type Context, comparable, plainScope, sortKey } from './context.ts';
+import { type BoundQuery, type Context, comparable, plainScope, sortItems, sortKey } from './context.ts';
 import { Names, NO_NAMES } from './names.ts';
 import { locationOf, namesOf } from './parse.ts';
 
@@ -54,10 +54,6 @@ export function bindRanking(node: FuncCall, statement: SelectStmt, scope: Scope,
     order: sortItems(orderClause).map((item): SortKey => sortKey(item, bind(item.node, scope))),
     column: context.columns.create(name, types.int8),
   };
-}
-
-export function sortItems(clause: readonly Node[] | undefined): (SortBy & { readonly node: Node })[] {
-  return (clause ?? []).map((item) => (item as { SortBy: SortBy & { node: Node } }).SortBy);
 }
 
 function rowCount(node: Node | undefined, clause: string, context: Context): number | undefined {

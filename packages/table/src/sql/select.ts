@@ -2,12 +2,12 @@ import type { Node, ResTarget, SelectStmt } from 'libpg-query';
 import { bind, bindCondition, columnName, type Expr, type Scope, sameExpr } from '../expressions/index.ts';
 import { distinct, filter, type Plan, type SortKey } from '../plan/nodes.ts';
 import { BindError, unsupported } from '../values/index.ts';
-import { type BoundQuery, type Context, comparable, materialize, sortKey } from './context.ts';
+import { type BoundQuery, type Context, comparable, materialize, sortItems, sortKey } from './context.ts';
 import { bindFrom } from './from.ts';
 import { Grouping } from './grouping.ts';
 import { type Field, findField, Names } from './names.ts';
 import { locationOf, namesOf } from './parse.ts';
-import { bindRanking, type Ranking, rank, sortItems } from './ranking.ts';
+import { bindRanking, type Ranking, rank } from './ranking.ts';
 import { attach, bindFilter, Subqueries } from './subqueries.ts';
 
 /** An item of the select list, with `*` expanded. It is bound once, by GROUP BY if that names it. */

@@ -44,7 +44,7 @@ function atPath(json: string, path: Row): string | null {
   return found;
 }
 
-function asText(json: string | null): string | null {
+export function asText(json: string | null): string | null {
   if (json === null || json === 'null') return null;
   return json.startsWith('"') ? jsonString(json) : json;
 }

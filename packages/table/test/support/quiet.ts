@@ -1,0 +1,3 @@
+const ignore = () => {};
+
+export const quiet = { debug: ignore, info: ignore, warn: ignore, error: ignore };
