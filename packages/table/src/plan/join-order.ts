@@ -1,7 +1,10 @@
 import type { Expr } from '../expressions/index.ts';
+import { BindError } from '../values/index.ts';
 import { idsOf, join, type Plan } from './nodes.ts';
 import { classifyConditions, partition, readsAny, readsOnly } from './predicates.ts';
 import { hasAtMostOneRow, isUniqueOn } from './properties.ts';
+
+const MAX_INPUTS = 64;
 
 // How good a join of two parts is. With no statistics, keys are the only evidence of a result's size.
 const CROSS = 0;
@@ -42,6 +45,8 @@ function candidate(left: Plan, right: Plan, predicates: readonly Expr[]): Candid
  * product only where no predicate connects the parts. Each predicate must read at least two inputs.
  */
 export function orderJoins(inputs: readonly Plan[], predicates: readonly Expr[]): Plan {
+  if (inputs.length > MAX_INPUTS)
+    throw new BindError('54001', `the join is too large: the limit is ${MAX_INPUTS} tables`);
   let parts = inputs;
   let remaining = predicates;
   while (parts.length > 1) {

@@ -7,6 +7,7 @@ export { loadModule as loadParser } from 'libpg-query';
 
 const MAX_SQL_LENGTH = 1_000_000;
 const EXCERPT_LENGTH = 40;
+const BYTE_ORDER_MARK = /^\uFEFF/;
 
 /** The names in a list such as `public.users`; a star comes as `*`. */
 export function namesOf(nodes: readonly Node[] | undefined): string[] {
@@ -22,7 +23,7 @@ export function parseStatements(text: string): Node[] {
   if (text.length > MAX_SQL_LENGTH) throw new BindError('54000', `the SQL is longer than ${MAX_SQL_LENGTH} characters`);
   if (text.includes('\0')) throw new BindError('42601', 'the SQL holds a NUL character');
   // An editor's byte order mark becomes spaces of the same length in UTF-8, which keeps the parser's offsets right.
-  const source = text.replace(/^\uFEFF/, '   ');
+  const source = text.replace(BYTE_ORDER_MARK, '   ');
   if (source.trim() === '') return [];
   try {
     return (parseSync(source).stmts ?? []).flatMap(({ stmt }) => (stmt ? [stmt] : []));
@@ -35,7 +36,7 @@ export function parseStatements(text: string): Node[] {
 
 function describePosition(text: string, location: number): string {
   const before = Buffer.from(text).subarray(0, location).toString();
-  const lines = before.split(/\r\n|\r|\n/);
+  const lines = before.replace(BYTE_ORDER_MARK, '').split(/\r\n|\r|\n/);
   const [excerpt] = text.slice(before.length, before.length + EXCERPT_LENGTH).split(/[\r\n]/);
   return ` at line ${lines.length}, column ${[...(lines.at(-1) ?? '')].length + 1}${excerpt ? `: ${excerpt}` : ''}`;
 }

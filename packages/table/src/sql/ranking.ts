@@ -16,8 +16,9 @@ export type Ranking = Pick<Rank, 'function' | 'partition' | 'order' | 'column'> 
  * Where `row_number` must choose between equals it goes by the rows' key, or else by `fallback`. So a query that is
  * planned twice, as a WITH query may be, chooses alike both times.
  */
-export function rank(input: Plan, ranking: Ranking, fallback: readonly Expr[] = []): Rank {
-  const [key] = keysOf(input);
+export function rank(input: Plan, ranking: Ranking, { isOneOff }: Context, fallback: readonly Expr[] = []): Rank {
+  // A one-off query cannot count on a table's key being kept.
+  const [key] = isOneOff ? [] : keysOf(input);
   const settled = [...ranking.partition, ...ranking.order.map(({ expr }) => expr)];
   const tieBreakers = (key ? outputOf(input).filter(({ index }) => key.includes(index)) : fallback)
     .filter((expr) => ranking.function === 'row_number' && expr.kind === 'column' && isComparable(expr.type))
@@ -82,5 +83,8 @@ export function applyLimit(query: BoundQuery, statement: SelectStmt, context: Co
   const limit = offset + (count ?? Number.POSITIVE_INFINITY);
   const ranking = { partition: [], order: query.order, column: undefined, offset, limit };
   const shown = query.fields.map(({ expr }) => expr);
-  return { ...query, plan: rank(query.plan, { ...ranking, function: withTies ? 'rank' : 'row_number' }, shown) };
+  return {
+    ...query,
+    plan: rank(query.plan, { ...ranking, function: withTies ? 'rank' : 'row_number' }, context, shown),
+  };
 }

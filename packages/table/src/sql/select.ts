@@ -120,7 +120,10 @@ export function bindSelect(statement: SelectStmt, context: Context): BoundQuery 
   }));
 
   const groups = filter(attach(grouping.plan(), havingJoins, context), conditions);
-  const plan = numbered.reduce<Plan>((input, ranking) => rank(input, ranking), attach(groups, resultJoins, context));
+  const plan = numbered.reduce<Plan>(
+    (input, ranking) => rank(input, ranking, context),
+    attach(groups, resultJoins, context),
+  );
   if (!statement.distinctClause) return { plan, ...result };
   return partition.length > 0
     ? firstOfEach({ plan, ...result }, partition, statement, context)
@@ -156,5 +159,5 @@ function firstOfEach(query: BoundQuery, partition: Expr[], statement: SelectStmt
   const order = query.order.filter((key) => !isPartition(key));
   const ranking: Ranking = { function: 'row_number', partition, order, column: undefined, limit: 1 };
   const shown = query.fields.map(({ expr }) => expr);
-  return { ...query, plan: rank(query.plan, ranking, shown) };
+  return { ...query, plan: rank(query.plan, ranking, context, shown) };
 }
