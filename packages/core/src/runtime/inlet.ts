@@ -6,6 +6,8 @@ import type { InputNode } from './graph.ts';
 import type { Scope } from './scope.ts';
 import { RECORD_OVERHEAD } from './weight.ts';
 
+type HeadTest = (positions: Positions) => boolean;
+
 export const weighChunk = ({ bytes, records }: Chunk<unknown>): number =>
   bytes + RECORD_OVERHEAD * (records.length + 1);
 
@@ -71,7 +73,7 @@ export class Inlet {
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    await this.#giveUpReader();
+    await this.close();
   }
 
   acknowledge(positions: Positions | undefined): void {
@@ -88,15 +90,21 @@ export class Inlet {
   }
 
   /** A test for positions that have reached what the source holds now. */
-  async head(): Promise<(positions: Positions) => boolean> {
+  async head(): Promise<HeadTest> {
+    // The end of input is its head, and no position says so.
+    const ask = async (): Promise<HeadTest | undefined> =>
+      this.ended ? () => false : this.#use((reader) => reader.head());
     for (;;) {
-      const test = await this.#scope.retry(`head of ${this.place}`, () => this.#use((reader) => reader.head()));
+      const test = await this.#scope.retry(`head of ${this.place}`, ask);
       if (test) return test;
     }
   }
 
-  close(): Promise<void> {
-    return this.#connection.close();
+  /** Gives the reader up. While the run goes on, the next call opens another. */
+  async close(): Promise<void> {
+    this.#generation++;
+    await this.#connection.close();
+    this.#scope.monitor.notify();
   }
 
   async #pull(): Promise<never> {
@@ -111,7 +119,11 @@ export class Inlet {
 
   async #readOne(): Promise<void> {
     const generation = this.#generation;
-    const chunk = await this.#use((reader) => reader.read());
+    const chunk = await this.#use((reader) => {
+      // An idle source may not return a chunk for a long time, and is healthy meanwhile.
+      if (this.#scope.faults.delete(this.place)) this.#scope.monitor.notify();
+      return reader.read();
+    });
     if (generation !== this.#generation) return;
     if (chunk) this.#enqueue(chunk);
     else this.ended = true;
@@ -124,21 +136,13 @@ export class Inlet {
       return await call(this.#connection.current ?? (await this.#reconnect()));
     } catch (error) {
       if (generation !== this.#generation) return undefined;
-      await this.#giveUpReader();
+      await this.close();
       throw toTailraceError(error, this.place);
     }
   }
 
-  async #giveUpReader(): Promise<void> {
-    this.#generation++;
-    await this.#connection.close();
-    this.#scope.monitor.notify();
-  }
-
   async #reconnect(): Promise<SourceReader<unknown>> {
     const reader = await this.#connection.open();
-    // An idle source may not return a chunk for a long time, and is healthy meanwhile.
-    this.#scope.faults.delete(this.place);
     this.#scope.monitor.notify();
     return reader;
   }
