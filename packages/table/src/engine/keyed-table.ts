@@ -16,7 +16,7 @@ const MARK = new Uint8Array(0);
 
 /** A table with a primary key. It knows each row's old values itself, so repeats and missing before images do no harm. */
 export class KeyedTable extends KeptTable {
-  /** By stored key. However often a row changes in an epoch, views see only the net change. */
+  /** By stored key. However often a row changes between flushes, views see only the net change. */
   #edits = new Map<string, Edit>();
   readonly #incompletePrefix = `${prefixOf(this.record.space)}i`;
 

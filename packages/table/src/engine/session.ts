@@ -11,6 +11,9 @@ import { LiveView } from './live-view.ts';
 import { type Failure, Manifest, RESET_REMEDY } from './manifest.ts';
 import { adoptTable } from './table-layout.ts';
 
+/** Few enough that what is made for a record dies before the garbage collector has to move it. */
+const RECORDS_PER_FLUSH = 512;
+
 export interface SessionOptions {
   readonly stateId: string;
   readonly cacheSize: number;
@@ -115,7 +118,8 @@ export class Session {
     const forEvents = own.length === 1 && !own[0]?.plan.schema ? own[0] : undefined;
     this.#routes[input] ??= new Map();
     const routes = this.#routes[input];
-    for (const record of records) {
+    for (const [at, record] of records.entries()) {
+      if (at % RECORDS_PER_FLUSH === 0) for (const table of own) table.flush();
       try {
         const isChanged = isChange(record);
         const table = isChanged ? this.#route(record.table, routes, own) : (forEvents ?? refuseEvent());
