@@ -28,6 +28,11 @@ export interface SourceDescription {
   readonly earlierRun?: string | undefined;
   /** Whether the source honours `SourceContext.replay`. */
   readonly replays?: boolean;
+  /**
+   * Lets several processes read it at once, each its own splits. With `itself` the system deals the splits out and keeps
+   * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`.
+   */
+  readonly shares?: 'itself' | 'leases' | undefined;
   /** Whether writes to a resource would come back through this source. */
   captures?(resource: Resource): boolean;
 }
@@ -42,6 +47,21 @@ export interface SourceContext extends ConnectorContext {
    * backfill every table once more, with no `truncate`, in chunks marked `replay`.
    */
   readonly replay: number;
+  readonly splits: Splits;
+}
+
+/** For a source that `shares`. It works the same whether or not the pipeline can be shared, so one way of reading does. */
+export interface Splits {
+  /** Which of these splits this process should read now. It is cheap: ask about once a second. */
+  share(splits: readonly string[]): readonly string[];
+  /**
+   * Takes exactly these splits, giving up any others, and returns the positions to read them from; a split with none
+   * starts where the source sees fit. Call it inside `read`, before the first chunk and whenever the splits change, and
+   * drop everything fetched before. It may wait for a slow sink, so keep heartbeats going.
+   */
+  claim(splits: readonly string[]): Promise<Positions>;
+  /** How far splits have got, whoever reads them. What a split holds next may safely follow what is before this. */
+  peek(splits: readonly string[]): Promise<Positions>;
 }
 
 export interface SourceReader<T> {
@@ -57,6 +77,11 @@ export interface SourceReader<T> {
    * A chunk that passes must follow even if the system stays idle.
    */
   head(): Promise<(positions: Positions) => boolean>;
+  /**
+   * For a source that `shares`: what was read has been dropped, as after losing a split. Check which splits are still
+   * this process's and `claim` them again, within the `read` that is waiting or the next one.
+   */
+  reclaim?(): void;
   /** Passes on the last acknowledgement and lets go of everything, also after a failure. */
   close(): Promise<void>;
 }

@@ -41,6 +41,7 @@ export class Inlet {
         afterReset: plan.afterReset,
         replay: this.#plan.replays[id] ?? 0,
         positions: this.#positions,
+        splits: { share: (splits) => splits, claim: async () => this.#positions, peek: async () => this.#positions },
       }),
     );
   }
