@@ -6,6 +6,7 @@ export type * from './contracts/dead-letter.ts';
 export type * from './contracts/format.ts';
 export type * from './contracts/sink.ts';
 export type * from './contracts/source.ts';
+export type * from './contracts/splits.ts';
 export * from './contracts/store.ts';
 export type * from './contracts/view.ts';
 export { json } from './json.ts';

@@ -41,10 +41,20 @@ export interface PlanRecord {
   readonly transactional: readonly string[];
   readonly states: readonly string[];
   readonly afterReset: boolean;
+  /** Set while several processes share the splits. The positions then tell where the splits stood when that began. */
+  readonly sharing?: Sharing | undefined;
+  readonly wasShared?: boolean | undefined;
   /** The latest replay that each source was asked for. */
   readonly replays: Readonly<Record<string, number>>;
   /** The replay under way, with the new outputs and new states that it fills. */
   readonly replay?:
     | { readonly number: number; readonly outputs: readonly string[]; readonly states: readonly string[] }
     | undefined;
+}
+
+export interface Sharing {
+  /** Names one period of sharing. Split checkpoints of any other mean nothing. */
+  readonly term: string;
+  /** Where the splits' positions are. */
+  readonly keptBy: `output ${string}` | 'store' | 'sources';
 }

@@ -2,6 +2,8 @@ import type { Catalog } from '../model/schema.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { ConnectorContext, Resource } from './context.ts';
 
+import type { SplitLedger } from './splits.ts';
+
 export type Guarantee = 'exactly-once' | 'at-least-once';
 
 /**
@@ -22,6 +24,8 @@ export interface PlainSink<T> {
 export interface TransactionalSink<T> {
   readonly name: string;
   readonly transactional: true;
+  /** Its writers have `splits`, so several processes can write to it at once. */
+  readonly keepsSplits?: boolean;
   readonly open: (context: SinkContext) => Promise<TransactionalWriter<T>>;
 }
 
@@ -61,4 +65,6 @@ export interface TransactionalWriter<T> extends SinkWriter<T> {
   /** Stores the checkpoint and commits, durably. Null removes the checkpoint of a retired pipeline. */
   commit(checkpoint: Checkpoint | null): Promise<void>;
   rollback(): Promise<void>;
+  /** Checkpoints by split. It has one transaction with the other methods, which either side may open or end. */
+  readonly splits?: SplitLedger;
 }

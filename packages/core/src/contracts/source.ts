@@ -30,7 +30,8 @@ export interface SourceDescription {
   readonly replays?: boolean;
   /**
    * Lets several processes read it at once, each its own splits. With `itself` the system deals the splits out and keeps
-   * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`.
+   * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`. Either way,
+   * no chunk is `partial`.
    */
   readonly shares?: 'itself' | 'leases' | undefined;
   /** Whether writes to a resource would come back through this source. */

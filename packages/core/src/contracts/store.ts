@@ -1,5 +1,7 @@
 import type { Logger, Resource } from './context.ts';
 
+import type { SharedStore } from './splits.ts';
+
 /** The longest key, in characters. */
 export const MAX_KEY_LENGTH = 1900;
 
@@ -29,6 +31,8 @@ export interface Store {
   readonly inMemory?: boolean;
   /** Takes the pipeline's lease and raises its fence. Throws kind `busy` while a live process holds it. */
   open(context: StoreContext): Promise<StoreSession>;
+  /** Lets several processes share the splits of a source. It does not take the pipeline's lease. */
+  share?(context: StoreContext): Promise<SharedStore>;
 }
 
 export interface StoreContext {

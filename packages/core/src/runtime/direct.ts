@@ -2,9 +2,11 @@ import type { State } from '../contracts/batch.ts';
 import type { Progress } from '../contracts/checkpoint.ts';
 import { TailraceError } from '../model/error.ts';
 import type { Scope } from './scope.ts';
-import { encodeJson, KEYS, type OpenStore } from './stored.ts';
+
 import { type Backlog, type Delivery, type EpochResult, type Parcel, type Strategy, slowest } from './strategy.ts';
 import { RECORD_OVERHEAD } from './weight.ts';
+
+type SaveProgress = (progress: Progress) => Promise<void>;
 
 interface Held {
   readonly result: EpochResult;
@@ -18,14 +20,14 @@ export class DirectStrategy implements Strategy {
   rewindTo: Progress | undefined;
   readonly #scope: Scope;
   /** None when the only sink keeps the checkpoint. */
-  readonly #store: OpenStore | undefined;
+  readonly #save: SaveProgress | undefined;
   /** Consecutive epochs. */
   #epochs: Held[] = [];
   #deliveries: readonly Delivery[] = [];
 
-  constructor(scope: Scope, store: OpenStore | undefined, start: Progress) {
+  constructor(scope: Scope, save: SaveProgress | undefined, start: Progress) {
     this.#scope = scope;
-    this.#store = store;
+    this.#save = save;
     this.safe = start;
   }
 
@@ -80,9 +82,9 @@ export class DirectStrategy implements Strategy {
 
     for (let savedAt = -Infinity; ; savedAt = clock.now()) {
       await monitor.until(() => !this.isSettled);
-      if (this.#store) await monitor.until(isUrgent, savedAt + settings.idleCheckpointInterval - clock.now());
+      if (this.#save) await monitor.until(isUrgent, savedAt + settings.idleCheckpointInterval - clock.now());
       const progress = this.#delivered();
-      await this.#store?.commit(new Map([[KEYS.progress, encodeJson(progress)]]));
+      await this.#save?.(progress);
       this.safe = progress;
       for (const { result } of this.#release(progress.epoch)) for (const callback of result.commitCallbacks) callback();
       monitor.notify();

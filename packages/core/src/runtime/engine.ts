@@ -1,6 +1,6 @@
 import type { Progress } from '../contracts/checkpoint.ts';
 import type { Guarantee } from '../contracts/sink.ts';
-import type { Positions } from '../contracts/source.ts';
+import type { Positions, Splits } from '../contracts/source.ts';
 import type { KeyValueReader } from '../contracts/store.ts';
 import { TailraceError } from '../model/error.ts';
 import { DirectStrategy } from './direct.ts';
@@ -8,6 +8,7 @@ import { Inlet } from './inlet.ts';
 import { Lane, type Seat } from './lane.ts';
 import { EpochLoop } from './loop.ts';
 import type { Scope } from './scope.ts';
+import type { SharedRun } from './shared-run.ts';
 import { StagedStrategy } from './staged.ts';
 import type { Status } from './status.ts';
 import type { OpenStore } from './stored.ts';
@@ -33,20 +34,24 @@ export class Engine {
     store: OpenStore | undefined,
     takeover: Takeover,
     { progress, outputs }: Start,
+    shared: SharedRun | undefined,
   ) {
     const { memory } = scope.settings;
     const { graph, flow, deadLetters } = survey;
     const isStaged = progress.plan.strategy === 'staged';
     const strategy = isStaged
       ? new StagedStrategy(scope, store as OpenStore, progress)
-      : new DirectStrategy(scope, store, progress);
+      : new DirectStrategy(scope, shared ? (reached) => shared.save(reached) : store?.saveProgress, progress);
     const othersDelivered = (epoch: number): boolean =>
       this.#lanes.every(({ link, delivered }) => link.transactional || delivered.epoch >= epoch);
 
     this.#scope = scope;
     this.#survey = survey;
     this.#strategy = strategy;
-    this.#inlets = graph.inputs.map((input) => new Inlet(scope, input, progress, memory / 2 / graph.inputs.length));
+    const splitsFor = shared && ((inlet: Inlet): Splits => shared.splitsFor(inlet, () => this.#drained(inlet)));
+    this.#inlets = graph.inputs.map(
+      (input) => new Inlet(scope, input, progress, memory / 2 / graph.inputs.length, splitsFor),
+    );
     this.#lanes = outputs.map((output) => {
       const { link, known, seat } = output;
       const takeSeat = async (): Promise<Seat> => seat ?? takeover.seatLater(output, progress);
@@ -57,6 +62,7 @@ export class Engine {
         takeSeat,
         maxWeight,
         othersDelivered,
+        shared,
         backlog: strategy.backlog(link.output.id),
       });
     });
@@ -79,10 +85,11 @@ export class Engine {
     const scope = this.#scope;
     await Promise.all(this.#inlets.map((inlet) => inlet.open()));
     scope.started = true;
+    const { plan } = this.#loop.progress;
     for (const lane of this.#lanes) {
       const { place, output } = lane.link;
       scope.logger.info(
-        `${place} (${output.sink.name}): ${guaranteeOf(lane)}, ${this.#loop.progress.plan.strategy} commit`,
+        `${place} (${output.sink.name}): ${guaranteeOf(lane)}, ${plan.strategy} commit${plan.sharing ? ', shared by splits' : ''}`,
       );
     }
     scope.spawn(this.#strategy.run(this.#lanes));
@@ -162,6 +169,19 @@ export class Engine {
 
   async closeSources(): Promise<void> {
     await Promise.all(this.#inlets.map((inlet) => inlet.close()));
+  }
+
+  /** Resolves once all that one source has given is committed or dropped. */
+  async #drained(inlet: Inlet): Promise<void> {
+    const { monitor } = this.#scope;
+    const [loop, strategy] = [this.#loop, this.#strategy];
+    await monitor.until(() => inlet.queue.length === 0 && loop.isAtRest);
+    const target = loop.progress.epoch;
+    this.#scope.flush(target);
+    // Dropping input takes the loop back to what is safe.
+    await monitor.until(
+      () => !strategy.rewindTo && (strategy.safe?.epoch ?? -1) >= Math.min(target, loop.progress.epoch),
+    );
   }
 
   #isDrained(): boolean {

@@ -19,8 +19,9 @@ export function blankProgress(): Progress {
 }
 
 /** Whether any source has moved, which is when a new output or state has something to miss. */
-export function hasReadAnything({ positions }: Progress): boolean {
-  return Object.values(positions).some((splits) => Object.keys(splits).length > 0);
+export function hasReadAnything({ positions, plan }: Progress): boolean {
+  // Once shared, a pipeline may have moved without this checkpoint showing it.
+  return plan.wasShared === true || Object.values(positions).some((splits) => Object.keys(splits).length > 0);
 }
 
 /**

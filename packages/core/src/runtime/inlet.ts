@@ -1,5 +1,5 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
-import type { Chunk, Positions, SourceReader } from '../contracts/source.ts';
+import type { Chunk, Positions, SourceReader, Splits } from '../contracts/source.ts';
 import { TailraceError, toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
 import type { InputNode } from './graph.ts';
@@ -25,23 +25,35 @@ export class Inlet {
   #positions: Positions;
   #plan: PlanRecord;
   #rewinds = 0;
+  readonly #isShared: boolean;
+  /** What was read has been dropped, and so is every chunk until the source claims its splits again. */
+  #awaitsClaim = false;
   #safe: Positions | undefined;
   #acknowledged: { readonly reader: SourceReader<unknown>; readonly positions: Positions } | undefined;
 
-  constructor(scope: Scope, { id, source }: InputNode, { positions, plan }: Progress, quota: number) {
+  constructor(
+    scope: Scope,
+    { id, source }: InputNode,
+    { positions, plan }: Progress,
+    quota: number,
+    splitsFor?: (inlet: Inlet) => Splits,
+  ) {
     this.id = id;
     this.place = `source "${id}"`;
     this.#scope = scope;
     this.#quota = quota;
     this.#positions = positions[id] ?? {};
     this.#plan = plan;
+    this.#isShared = splitsFor !== undefined;
+    const ownPositions = async (): Promise<Positions> => this.#positions;
+    const splits = splitsFor?.(this) ?? { share: (all) => all, claim: ownPositions, peek: ownPositions };
     this.#connection = new Connection(scope, (signal) =>
       source.open({
         ...scope.contextFor(id, signal),
         afterReset: plan.afterReset,
         replay: this.#plan.replays[id] ?? 0,
         positions: this.#positions,
-        splits: { share: (splits) => splits, claim: async () => this.#positions, peek: async () => this.#positions },
+        splits,
       }),
     );
   }
@@ -66,13 +78,33 @@ export class Inlet {
 
   /** Forgets what was read after a point, and reads it again. */
   async rewind({ positions, plan }: Progress): Promise<void> {
-    this.#rewinds++;
     this.#positions = positions[this.id] ?? {};
     this.#plan = plan;
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    await this.#connection.close();
+    if (this.#isShared) {
+      // Reconnecting would make a consumer group deal every split out anew.
+      this.#awaitsClaim = true;
+      this.askToReclaim();
+    } else {
+      this.#rewinds++;
+      await this.#connection.close();
+    }
+    this.#scope.monitor.notify();
+  }
+
+  askToReclaim(): void {
+    this.#connection.current?.reclaim?.();
+  }
+
+  beginClaim(): void {
+    this.#awaitsClaim = false;
+  }
+
+  /** Moves to positions that another process reached. */
+  jumpTo(positions: Positions): void {
+    this.#enqueue({ records: [], bytes: 0, positions });
     this.#scope.monitor.notify();
   }
 
@@ -136,6 +168,7 @@ export class Inlet {
   }
 
   #enqueue(chunk: Chunk<unknown>): void {
+    if (this.#awaitsClaim) return;
     this.queue.push(chunk);
     this.weight += weighChunk(chunk);
     this.recordsRead += chunk.records.length;

@@ -2,6 +2,7 @@ import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
 import type { BatchLimits } from '../operators/batch.ts';
 import { Group } from './group.ts';
 import type { Scope } from './scope.ts';
+import type { SharedRun } from './shared-run.ts';
 import { compareCheckpoint, type SinkLink } from './sink-link.ts';
 import type { Backlog, Delivery, Parcel } from './strategy.ts';
 
@@ -21,6 +22,7 @@ export interface LaneSetup {
   readonly maxWeight: number;
   /** Whether every sink without transactions has everything up to an epoch. */
   readonly othersDelivered: (epoch: number) => boolean;
+  readonly shared: SharedRun | undefined;
 }
 
 const UNBATCHED: Required<BatchLimits> = { records: Infinity, bytes: Infinity, transactions: Infinity, wait: 0 };
@@ -90,8 +92,9 @@ export class Lane implements Delivery {
       monitor.notify();
       const group = await this.#gather();
       this.#transactionsWaiting = Math.max(this.#transactionsWaiting - group.transactions, 0);
-      if (this.#checkpoint) await this.#transact(group, this.#checkpoint);
-      else await this.#write(group);
+      const { shared } = this.#setup;
+      if (!this.#checkpoint) await this.#write(group);
+      else await (shared ? this.#transactBySplit(group, shared) : this.#transact(group, this.#checkpoint));
     }
   }
 
@@ -187,6 +190,14 @@ export class Lane implements Delivery {
       this.#committedAt = this.#scope.clock.now();
       this.#noteDelivered(progress, count);
     }
+  }
+
+  async #transactBySplit(group: Group, shared: SharedRun): Promise<void> {
+    const progress = group.last?.progress ?? this.delivered;
+    const outcome = await shared.deliver(this.link, group.pieces(this.#limits.records), this.delivered, progress);
+    this.#committedAt = this.#scope.clock.now();
+    if (outcome === 'lost') this.#rewind();
+    else this.#noteDelivered(progress, group.count);
   }
 
   #rewind(): void {

@@ -6,6 +6,7 @@ import type { Graph } from './graph.ts';
 import { blankProgress } from './history.ts';
 import { Resources } from './resources.ts';
 import type { Scope } from './scope.ts';
+import { emptyLedger } from './split-fences.ts';
 import { encodeJson, KEYS, type OpenStore } from './stored.ts';
 import { survey } from './survey.ts';
 
@@ -39,9 +40,19 @@ export async function endHistory(
     // Epochs go on rising, so that versions made from them do too.
     const blank = blankProgress();
     const next = restart ? { ...blank, epoch: epoch + 1, plan: { ...blank.plan, afterReset: true } } : undefined;
+    const sharing = store?.readProgress()?.plan.sharing;
+    if (sharing?.keptBy === 'store') {
+      await resources.sharedStore?.withLedger((ledger) => emptyLedger(ledger, sharing).then(() => ledger.commit()));
+    }
     if (store) await replaceContents(store, next);
     for (const link of links) {
-      await scope.retry(link.place, async () => link.commit(fenced(next, await link.begin())));
+      await scope.retry(link.place, async () => {
+        const found = await link.begin();
+        if (found?.plan.sharing?.keptBy === `output ${link.output.id}`) {
+          await link.withLedger((ledger) => emptyLedger(ledger, found.plan.sharing));
+        }
+        await link.commit(fenced(next, found));
+      });
     }
   } finally {
     scope.end(new TailraceError('pipeline', 'the history has ended'));

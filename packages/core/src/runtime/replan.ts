@@ -1,5 +1,5 @@
 import type { Origin } from '../contracts/batch.ts';
-import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
+import type { PlanRecord, Progress, Sharing } from '../contracts/checkpoint.ts';
 import { TailraceError } from '../model/error.ts';
 import type { OpenEpoch } from './epoch.ts';
 import type { OutputNode } from './graph.ts';
@@ -13,7 +13,7 @@ export function strategyFor({ graph: { outputs }, states }: Survey): PlanRecord[
 }
 
 /** Carries the last progress over to the pipeline as it is written now, keeping its place. */
-export function replan(last: Progress, survey: Survey, staysStaged: boolean): Progress {
+export function replan(last: Progress, survey: Survey, staysStaged: boolean, sharing: Sharing | undefined): Progress {
   const { inputs, outputs } = survey.graph;
   const newSources = inputs.map(({ id }) => id).filter((id) => !Object.hasOwn(last.positions, id));
   for (const id of newSources) refuseEarlierRun(id, survey);
@@ -41,6 +41,8 @@ export function replan(last: Progress, survey: Survey, staysStaged: boolean): Pr
       transactional: outputs.filter(({ sink }) => sink.transactional).map(({ id }) => id),
       states: [...survey.states.keys()],
       afterReset: last.plan.afterReset,
+      sharing,
+      wasShared: last.plan.wasShared || sharing !== undefined,
       replays: { ...last.plan.replays, ...Object.fromEntries(sources.map((id) => [id, replay?.number ?? 0])) },
       replay,
     },

@@ -6,6 +6,7 @@ import { Engine } from './engine.ts';
 import type { Graph } from './graph.ts';
 import { Resources } from './resources.ts';
 import type { Scope } from './scope.ts';
+import { SharedRun } from './shared-run.ts';
 import type { Status } from './status.ts';
 import { survey } from './survey.ts';
 import { Takeover } from './takeover.ts';
@@ -127,8 +128,13 @@ export class Run implements Running {
     this.#resources = resources;
     const store = await resources.openStore();
     await surveyed.deadLetters.open();
-    const takeover = new Takeover(scope, surveyed, store, resources.links);
-    const engine = new Engine(scope, surveyed, store, takeover, await takeover.run());
+    const takeover = new Takeover(scope, surveyed, store, resources);
+    const start = await takeover.run();
+    const { sharing } = start.progress.plan;
+    const shared = sharing && new SharedRun(scope, sharing, start.progress, resources.linksForSharing(sharing));
+    // Processes that share take the lease only in turn, to start.
+    if (shared) await resources.closeStore().then(() => shared.join());
+    const engine = new Engine(scope, surveyed, store, takeover, start, shared);
     this.#engine = engine;
     await engine.start();
     this.#phase = 'running';

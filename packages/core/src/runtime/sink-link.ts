@@ -1,6 +1,7 @@
 import type { Checkpoint, Progress } from '../contracts/checkpoint.ts';
 import type { DeadLetter } from '../contracts/dead-letter.ts';
 import type { SinkContext, SinkWriter, TransactionalWriter } from '../contracts/sink.ts';
+import type { SplitLedger } from '../contracts/splits.ts';
 import { TailraceError, toTailraceError } from '../model/error.ts';
 import { isolateFaults } from '../operators/isolate.ts';
 import { Connection } from './connection.ts';
@@ -70,6 +71,11 @@ export class SinkLink {
 
   rollback(): Promise<void> {
     return this.#use((writer) => writer.rollback());
+  }
+
+  /** For a sink that `keepsSplits`. */
+  withLedger<R>(work: (ledger: SplitLedger) => Promise<R>): Promise<R> {
+    return this.#use((writer) => work(writer.splits as SplitLedger));
   }
 
   close(): Promise<void> {

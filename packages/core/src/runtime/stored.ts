@@ -92,6 +92,9 @@ export class OpenStore {
   readonly commit = (writes: Writes): Promise<void> =>
     this.#scope.retry(this.place, () => this.#session.commit(writes), 'store');
 
+  readonly saveProgress = (progress: Progress): Promise<void> =>
+    this.commit(new Map([[KEYS.progress, encodeJson(progress)]]));
+
   #readJson<T>(key: string): T | undefined {
     const stored = this.reader.get(key);
     try {

@@ -5,7 +5,9 @@ import type { PendingWrites } from '../store/log.ts';
 import { blankProgress, findLastProgress, reconcile } from './history.ts';
 import type { Seat } from './lane.ts';
 import { replan } from './replan.ts';
+import type { Resources } from './resources.ts';
 import type { Scope } from './scope.ts';
+import { SharingTerms } from './sharing-terms.ts';
 import type { SinkLink } from './sink-link.ts';
 import { type Cursor, encodeJson, KEYS, type OpenStore } from './stored.ts';
 import type { Survey } from './survey.ts';
@@ -28,8 +30,10 @@ export class Takeover {
   readonly #survey: Survey;
   readonly #store: OpenStore | undefined;
   readonly #links: readonly SinkLink[];
+  readonly #terms: SharingTerms;
 
-  constructor(scope: Scope, survey: Survey, store: OpenStore | undefined, links: readonly SinkLink[]) {
+  constructor(scope: Scope, survey: Survey, store: OpenStore | undefined, { links, sharedStore }: Resources) {
+    this.#terms = new SharingTerms(survey, links, store, sharedStore);
     this.#scope = scope;
     this.#survey = survey;
     this.#store = store;
@@ -65,8 +69,15 @@ export class Takeover {
       [...locked].filter(([link]) => link.transactional).map(([{ output }, found]) => [output.id, found]),
     );
     const outputIds = this.#links.map(({ output }) => output.id);
-    const last = findLastProgress(stored, inSinks, outputIds) ?? blankProgress();
-    const progress = replan(last, this.#survey, wasStaged);
+    const found = findLastProgress(stored, inSinks, outputIds) ?? blankProgress();
+    const sharing = this.#terms.choose(found, wasStaged);
+    // Planned first, so that a faulty edit does not stop the processes that share the pipeline now.
+    const planned = replan(found, this.#survey, wasStaged, sharing);
+    const ending = found.plan.sharing === sharing ? undefined : found.plan.sharing;
+    const last = ending ? await this.#terms.close(found, ending, locked) : found;
+    if (!last) return this.#attemptAgain();
+    const progress = ending ? replan(last, this.#survey, wasStaged, sharing) : planned;
+    if (sharing) await this.#terms.open(sharing);
 
     const starts = this.#links.map((link) => {
       const known = this.#knownOf(link, stored, progress);
@@ -88,6 +99,11 @@ export class Takeover {
       outputs.push({ link, known: { ...known, isFresh }, seat });
     }
     return { progress, outputs };
+  }
+
+  async #attemptAgain(): Promise<Start> {
+    await Promise.all(this.#links.map((link) => link.close()));
+    return this.#attempt();
   }
 
   async #lockSinks(mayBeAway: (link: SinkLink) => boolean): Promise<Map<SinkLink, Checkpoint | undefined>> {

@@ -1,5 +1,6 @@
 import { type Change, isChange, TailraceError, type WriteContext } from '@tailrace/core';
 import { compactSteps, editOf, orderedSteps } from '@tailrace/relational';
+import { KEEP_WRITE } from '../connection/locking.ts';
 import type { Session } from '../connection/session.ts';
 import { hasSideEffects, type Target } from './catalog.ts';
 import type { SinkSettings } from './options.ts';
@@ -9,7 +10,6 @@ import { Script } from './script.ts';
 import { addStep } from './statements.ts';
 import type { TargetEdit } from './step-rows.ts';
 import type { Targets } from './targets.ts';
-import { KEEP_WRITE } from './transaction.ts';
 import { truncation } from './truncate.ts';
 
 export interface Workplace {

@@ -10,5 +10,10 @@ import { PostgresWriter } from './writer.ts';
 export function postgresSink(options: PostgresSinkOptions): TransactionalSink<object> {
   const settings = settingsOf(options);
   checkNames(settings);
-  return { name: 'postgres', transactional: true, open: (context) => PostgresWriter.open(settings, context) };
+  return {
+    name: 'postgres',
+    transactional: true,
+    keepsSplits: true,
+    open: (context) => PostgresWriter.open(settings, context),
+  };
 }

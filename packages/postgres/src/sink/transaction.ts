@@ -1,15 +1,12 @@
-import { type Checkpoint, type SinkContext, TailraceError } from '@tailrace/core';
+import type { Checkpoint, SinkContext, SplitLedger } from '@tailrace/core';
 import { AdvisoryLock } from '../connection/bookkeeping.ts';
-import { sqlStateOf } from '../connection/errors.ts';
+import { LockingTransactions } from '../connection/locking.ts';
 import type { Session } from '../connection/session.ts';
+import { splitLedger } from '../connection/split-ledger.ts';
 import { asLiteral } from './values.ts';
 
 export const CHECKPOINTS = `pipeline text, output text, checkpoint json not null, written_at timestamptz not null,
   primary key (pipeline, output)`;
-
-/** The savepoint always stands at the end of the last write that succeeded. */
-export const KEEP_WRITE = ['release savepoint written', 'savepoint written'];
-export const UNDO_WRITE = ['rollback to savepoint written'];
 
 /** The condition for one output's rows in our tables. */
 export const ownRows = ({ pipeline, id }: SinkContext): string =>
@@ -17,54 +14,35 @@ export const ownRows = ({ pipeline, id }: SinkContext): string =>
 
 /** An output's transactions, each of which holds the lock on its checkpoint. */
 export class Transactions {
-  readonly #session: Session;
+  readonly splits: SplitLedger;
   readonly #context: SinkContext;
-  readonly #freezeTimeout: number;
+  readonly #locking: LockingTransactions;
   readonly #lock: AdvisoryLock;
-  #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(session: Session, context: SinkContext, freezeTimeout: number) {
-    this.#session = session;
     this.#context = context;
-    this.#freezeTimeout = freezeTimeout;
+    this.#locking = new LockingTransactions(session, freezeTimeout);
     this.#lock = new AdvisoryLock('checkpoint', context.pipeline, context.id);
+    this.splits = splitLedger(session, this.#locking, context.pipeline, context.id);
   }
 
   async begin(): Promise<Checkpoint | undefined> {
-    for (;;) {
-      try {
-        const results = await this.#session.run([
-          'begin',
-          `set local idle_in_transaction_session_timeout = ${this.#freezeTimeout}`,
-          `set local lock_timeout = ${Math.ceil(this.#freezeTimeout / 4)}`,
-          `select pg_advisory_xact_lock(${this.#lock.key})`,
-          'set local lock_timeout to default',
-          'savepoint written',
-          `select checkpoint from tailrace.checkpoints where ${ownRows(this.#context)}`,
-        ]);
-        this.#beat();
-        return results.at(-1)?.rows[0]?.checkpoint;
-      } catch (error) {
-        if (sqlStateOf(error) !== '55P03') throw error;
-        await this.#session.run(['rollback']);
-        await this.#endFrozenHolder();
-      }
-    }
+    const query = `select checkpoint from tailrace.checkpoints where ${ownRows(this.#context)}`;
+    const [row] = await this.#locking.lock<{ checkpoint: Checkpoint }>([this.#lock], query);
+    return row?.checkpoint;
   }
 
   /** With undefined, the stored checkpoint stays as it is. */
-  async commit(checkpoint: Checkpoint | null | undefined): Promise<void> {
-    this.stop();
-    await this.#session.run([...this.#save(checkpoint), 'commit']);
+  commit(checkpoint: Checkpoint | null | undefined): Promise<void> {
+    return this.#locking.commit(this.#save(checkpoint));
   }
 
-  async rollback(): Promise<void> {
-    this.stop();
-    await this.#session.run(['rollback']);
+  rollback(): Promise<void> {
+    return this.#locking.rollback();
   }
 
   stop(): void {
-    clearInterval(this.#heartbeat);
+    this.#locking.stop();
   }
 
   #save(checkpoint: Checkpoint | null | undefined): string[] {
@@ -79,29 +57,5 @@ export class Transactions {
       `insert into tailrace.checkpoints (pipeline, output, checkpoint, written_at) values (${values}, clock_timestamp())
        on conflict (pipeline, output) do update set checkpoint = excluded.checkpoint, written_at = excluded.written_at`,
     ];
-  }
-
-  /** A live process may wait long for the rest of a large transaction, and must not look frozen meanwhile. */
-  #beat(): void {
-    this.stop();
-    this.#heartbeat = setInterval(() => {
-      // A failure shows again in the next real call.
-      if (this.#session.idle) this.#session.run(['select']).catch(() => {});
-    }, this.#freezeTimeout / 4).unref();
-  }
-
-  /** No server timeout ends a COPY that waits for its client, so the next writer does. */
-  async #endFrozenHolder(): Promise<void> {
-    const [holder] = await this.#session.rows<{ hidden: boolean }>(
-      `select state is null as hidden,
-         case when wait_event in ('ClientRead', 'ClientWrite') and state_change < clock_timestamp() - $1 * interval '1 ms'
-           then pg_terminate_backend(pid) end
-       from pg_stat_activity where pid in (${this.#lock.holder})`,
-      [this.#freezeTimeout],
-    );
-    if (!holder?.hidden) return;
-    throw new TailraceError('transient', "another user's session holds this output's checkpoint", {
-      remedy: 'If its process is frozen, end that session with pg_terminate_backend().',
-    });
   }
 }

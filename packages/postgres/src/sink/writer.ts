@@ -2,6 +2,7 @@ import {
   type Checkpoint,
   messageOf,
   type SinkContext,
+  type SplitLedger,
   TailraceError,
   type TransactionalWriter,
   type WriteContext,
@@ -9,15 +10,17 @@ import {
 import type pg from 'pg';
 import { ensureBookkeeping } from '../connection/bookkeeping.ts';
 import { classifyError, sqlStateOf } from '../connection/errors.ts';
+import { UNDO_WRITE } from '../connection/locking.ts';
 import { formatTableName } from '../connection/names.ts';
 import { Session } from '../connection/session.ts';
+import { SPLIT_CHECKPOINTS } from '../connection/split-ledger.ts';
 import { systemOf } from '../connection/system.ts';
 import { Attempt, type Manner, type Workplace } from './attempt.ts';
 import type { ForeignKey } from './catalog.ts';
 import type { SinkSettings } from './options.ts';
 import { means, routeOf, typedRoute } from './routes.ts';
 import { FOLLOWED_TABLES, Targets } from './targets.ts';
-import { CHECKPOINTS, Transactions, UNDO_WRITE } from './transaction.ts';
+import { CHECKPOINTS, Transactions } from './transaction.ts';
 import { StillReferenced } from './truncate.ts';
 
 /** Bad data, a broken constraint or check option, an oversized row, and an exception from a trigger. */
@@ -37,6 +40,7 @@ async function classified<R>(work: Promise<R>): Promise<R> {
 }
 
 export class PostgresWriter implements TransactionalWriter<unknown> {
+  readonly splits: SplitLedger;
   readonly #place: Workplace;
   readonly #transactions: Transactions;
   readonly #occupied = new Set<string>();
@@ -45,6 +49,16 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
   private constructor(place: Omit<Workplace, 'occupied'>, context: SinkContext) {
     this.#place = { ...place, occupied: this.#occupied };
     this.#transactions = new Transactions(place.session, context, place.settings.freezeTimeout);
+    const { splits } = this.#transactions;
+    this.splits = {
+      ...splits,
+      lock: (names) => {
+        this.#forgetIfOld();
+        return splits.lock(names);
+      },
+      commit: () => classified(this.#transactions.commit(undefined)),
+      rollback: () => this.rollback(),
+    };
   }
 
   static async open(settings: SinkSettings, context: SinkContext): Promise<PostgresWriter> {
@@ -57,7 +71,11 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
       const staging = await session.rows("select where has_database_privilege(current_database(), 'temp')");
       writer = new PostgresWriter({ session, targets, settings, canStage: staging.length > 0 }, context);
       const creations = await writer.#checkTargets(context);
-      const tables = { checkpoints: CHECKPOINTS, followed_tables: FOLLOWED_TABLES };
+      const tables = {
+        checkpoints: CHECKPOINTS,
+        split_checkpoints: SPLIT_CHECKPOINTS,
+        followed_tables: FOLLOWED_TABLES,
+      };
       await ensureBookkeeping(session, tables, system, context);
       if (creations.length > 0) {
         await writer.#transactions.begin();
@@ -94,7 +112,7 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
   }
 
   begin(): Promise<Checkpoint | undefined> {
-    if (performance.now() - this.#describedAt > DESCRIPTION_MS) this.#forget();
+    this.#forgetIfOld();
     return classified(this.#transactions.begin());
   }
 
@@ -114,6 +132,10 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
   close(): Promise<void> {
     this.#transactions.stop();
     return this.#place.session.close();
+  }
+
+  #forgetIfOld(): void {
+    if (performance.now() - this.#describedAt > DESCRIPTION_MS) this.#forget();
   }
 
   #forget(): void {

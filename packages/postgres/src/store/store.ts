@@ -11,6 +11,8 @@ import { LeaseHolder } from './holder.ts';
 import { LEASES, type Lease, renewLease, takeLease } from './lease.ts';
 import { createLocalCopy, type LocalCopy } from './local-copy.ts';
 
+import { openShared } from './shared.ts';
+
 export interface PostgresStoreOptions extends ConnectionOptions {
   /** Milliseconds that a frozen process keeps the lease. Default 15,000. */
   readonly leaseTimeout?: number | undefined;
@@ -77,5 +79,9 @@ async function open(settings: Settings, context: StoreContext): Promise<StoreSes
 /** Keeps checkpoints, state and the lease in PostgreSQL, for hosts with no durable disk and for standbys. */
 export function postgresStore(options: PostgresStoreOptions): Store {
   const settings = parseOptions('postgresStore', optionsSchema, options);
-  return { name: 'PostgreSQL store', open: (context) => open(settings, context) };
+  return {
+    name: 'PostgreSQL store',
+    open: (context) => open(settings, context),
+    share: (context) => openShared(settings, context),
+  };
 }

@@ -1,0 +1,122 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Progress, Sharing } from '../contracts/checkpoint.ts';
+import type { Json, Positions } from '../contracts/source.ts';
+import type { SplitCheckpoint, SplitCheckpoints, SplitLedger } from '../contracts/splits.ts';
+import { TailraceError } from '../model/error.ts';
+import { FORMAT } from './stored.ts';
+
+/** A split that has moved, by its name in the ledger. */
+export type Moves = ReadonlyMap<string, { readonly source: string; readonly position: Json | undefined }>;
+
+const nameOf = ({ term }: Sharing, source: string, split: string): string => `${term}/${source}/${split}`;
+
+function checked(found: SplitCheckpoints): SplitCheckpoints {
+  const newer = [...found.values()].find(({ format }) => format > FORMAT);
+  if (!newer) return found;
+  throw new TailraceError(
+    'store',
+    `a split's checkpoint has format ${newer.format}, and this release reads up to ${FORMAT}`,
+    {
+      remedy: 'Run the release of Tailrace that wrote it, or a later one.',
+    },
+  );
+}
+
+/** The splits that this process has claimed, and the fence that it raised on each. */
+export class SplitFences {
+  readonly #sharing: Sharing;
+  /** Where the splits stood when sharing began. */
+  readonly #start: Progress;
+  readonly #claimed = new Map<string, ReadonlyMap<string, number>>();
+
+  constructor(sharing: Sharing, start: Progress) {
+    this.#sharing = sharing;
+    this.#start = start;
+  }
+
+  /** Fences the splits' earlier readers out, and returns where those stopped. */
+  async claim(ledger: SplitLedger, source: string, splits: readonly string[]): Promise<Positions> {
+    const { term } = this.#sharing;
+    const names = splits.map((split) => nameOf(this.#sharing, source, split));
+    const found = checked(await ledger.lock([term, ...names.toSorted()]));
+    if (!found.has(term)) {
+      throw new TailraceError('fenced', 'another process has taken over the whole pipeline', {
+        remedy: 'Nothing is lost. Run the same version of the pipeline in every process.',
+      });
+    }
+    const raised = new Map<string, SplitCheckpoint>();
+    for (const name of names)
+      raised.set(name, { ...found.get(name), format: FORMAT, fence: (found.get(name)?.fence ?? 0) + 1 });
+    await ledger.save(raised);
+    await ledger.commit();
+    this.#claimed.set(source, new Map(Array.from(raised, ([name, { fence }]) => [name, fence])));
+    return this.#positionsIn(found, source, splits);
+  }
+
+  async peek(ledger: SplitLedger, source: string, splits: readonly string[]): Promise<Positions> {
+    return this.#positionsIn(checked(await ledger.list()), source, splits);
+  }
+
+  movesBetween(from: Progress, to: Progress): Moves {
+    const moves = Object.entries(to.positions).flatMap(([source, positions]) =>
+      Object.entries(positions)
+        .filter(([split, position]) => !isDeepStrictEqual(position, from.positions[source]?.[split]))
+        .map(([split, position]) => [nameOf(this.#sharing, source, split), { source, position }] as const)
+        // A source may note how far other processes are, which is theirs to store.
+        .filter(([name]) => this.#claimed.get(source)?.has(name)),
+    );
+    return new Map(moves.sort(([a], [b]) => (a < b ? -1 : 1)));
+  }
+
+  /** Locks the splits that moved and stores their positions. Returns the sources that have lost one of them. */
+  async advance(ledger: SplitLedger, moves: Moves): Promise<Set<string>> {
+    const found = await ledger.lock([...moves.keys()]);
+    const advanced = new Map<string, SplitCheckpoint>();
+    const losers = new Set<string>();
+    for (const [name, { source, position }] of moves) {
+      const fence = this.#claimed.get(source)?.get(name);
+      if (fence !== undefined && fence === found.get(name)?.fence)
+        advanced.set(name, { format: FORMAT, fence, position });
+      else losers.add(source);
+    }
+    await ledger.save(advanced);
+    return losers;
+  }
+
+  #positionsIn(found: SplitCheckpoints, source: string, splits: readonly string[]): Positions {
+    const positionOf = (split: string): Json | undefined =>
+      found.get(nameOf(this.#sharing, source, split))?.position ?? this.#start.positions[source]?.[split];
+    return Object.fromEntries(
+      splits.map((split) => [split, positionOf(split)]).filter(([, position]) => position !== undefined),
+    );
+  }
+}
+
+/** Lets splits be claimed in a term, once the ledger's transaction commits. */
+export async function openTerm(ledger: SplitLedger, { term }: Sharing): Promise<void> {
+  await ledger.lock([term]);
+  await ledger.save(new Map([[term, { format: FORMAT, fence: 0 }]]));
+}
+
+/** Empties the ledger, which fences every process that shares, once its transaction commits. Returns what it held. */
+export async function emptyLedger(ledger: SplitLedger, sharing?: Sharing): Promise<SplitCheckpoints> {
+  // Every claim locks the term first, so none can add a split after this.
+  if (sharing) await ledger.lock([sharing.term]);
+  const found = checked(await ledger.lock([...(await ledger.list()).keys()].sort()));
+  await ledger.save(new Map(Array.from(found.keys(), (name) => [name, null])));
+  return found;
+}
+
+/** One checkpoint again, from the last common one and those of the splits. */
+export function withSplits(last: Progress, found: SplitCheckpoints): Progress {
+  const { sharing, ...plan } = last.plan;
+  const positions = Object.entries(last.positions).map(([source, start]) => {
+    const prefix = sharing ? nameOf(sharing, source, '') : '';
+    const own = [...found].filter(([name, { position }]) => name.startsWith(prefix) && position !== undefined);
+    return [
+      source,
+      { ...start, ...Object.fromEntries(own.map(([name, { position }]) => [name.slice(prefix.length), position])) },
+    ];
+  });
+  return { ...last, epoch: last.epoch + 1, plan, positions: Object.fromEntries(positions) };
+}
