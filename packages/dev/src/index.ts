@@ -1,4 +1,6 @@
 export { type Random, seededRandom } from '@tailrace/testing';
+export { mavenClassPath, QUICK_JVM, requireProgram } from './servers/java.ts';
+export { type KafkaOptions, type KafkaServer, startKafka } from './servers/kafka.ts';
 export { startKinesis, startKinesisLocal } from './servers/kinesis.ts';
 export type { KinesisServer, StreamContents, StreamRecord } from './servers/kinesis-server.ts';
 export { freePort, listenOnLoopback } from './servers/ports.ts';

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { startKafka } from './kafka.ts';
 import { startKinesis, startKinesisLocal } from './kinesis.ts';
 import { startPostgres } from './postgres.ts';
 
@@ -8,6 +9,7 @@ const SERVERS = new Map<string, () => Promise<Server>>([
   ['postgres', startPostgres],
   ['kinesis', startKinesis],
   ['kinesis-local', startKinesisLocal],
+  ['kafka', startKafka],
 ]);
 
 function fail(message: string, code: number): never {

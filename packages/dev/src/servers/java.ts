@@ -1,0 +1,88 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { isRoot } from './account.ts';
+import { cacheDir, isOnPath, withInstallLock } from './install.ts';
+import { ServerUnavailable } from './unavailable.ts';
+
+const run = promisify(execFile);
+
+/** For short-lived and small JVMs: start soon, compile little, and leave the cores to the tests. */
+export const QUICK_JVM = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-Xshare:auto', '-XX:-UsePerfData'];
+
+const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
+
+const PACKAGES = {
+  java: { debian: 'default-jdk-headless', brew: 'openjdk' },
+  mvn: { debian: 'maven', brew: 'maven' },
+  kcat: { debian: 'kcat', brew: 'kcat' },
+};
+
+/** Makes sure that a program is on the PATH, installing it with apt-get where that needs no password. */
+export async function requireProgram(program: keyof typeof PACKAGES): Promise<void> {
+  if (isOnPath(program)) return;
+  const { debian, brew } = PACKAGES[program];
+  let failure = '';
+  if (isRoot && isOnPath('apt-get')) {
+    await withInstallLock(async () => {
+      if (isOnPath(program)) return;
+      process.stderr.write(`Installing ${debian} with apt-get (once)\n`);
+      const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+      await run('apt-get', ['update', '-qq'], { env });
+      await run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', debian], { env });
+    }).catch((error: Error) => {
+      failure = `\n  (${error.message.trim()})`;
+    });
+    if (isOnPath(program)) return;
+  }
+  const command = process.platform === 'darwin' ? `brew install ${brew}` : `sudo apt-get install -y ${debian}`;
+  throw new ServerUnavailable(`${program} is not installed. To install it, run: ${command}${failure}`);
+}
+
+/**
+ * A class path with these Maven artifacts (`group:artifact:version`) and all that they need at run time. They are
+ * resolved into the cache on first use. Afterwards `java` is on the PATH.
+ */
+export async function mavenClassPath(name: string, artifacts: readonly string[]): Promise<string> {
+  await requireProgram('java');
+  const digest = createHash('sha256').update(artifacts.join()).digest('hex').slice(0, 8);
+  const jars = join(cacheDir(), `${name}-${digest}`);
+  if (!existsSync(jars)) {
+    await requireProgram('mvn');
+    await withInstallLock(async () => existsSync(jars) || resolve(name, artifacts, jars));
+  }
+  return join(jars, '*');
+}
+
+async function resolve(name: string, artifacts: readonly string[], jars: string): Promise<void> {
+  process.stderr.write(`Resolving ${name} with Maven into ${jars} (once)\n`);
+  const project = `${jars}.partial`;
+  await rm(project, { recursive: true, force: true });
+  await mkdir(project);
+  await writeFile(join(project, 'pom.xml'), pomOf(artifacts));
+  try {
+    await run('mvn', ['-B', '-q', COPY_DEPENDENCIES, '-DincludeScope=runtime'], { cwd: project });
+    await rename(join(project, 'target', 'dependency'), jars);
+  } catch (error) {
+    const { stdout = String(error) } = error as { stdout?: string };
+    throw new ServerUnavailable(
+      `Maven could not resolve ${artifacts.join(', ')}. Check that it reaches Maven Central.\n${stdout.slice(0, 1000)}`,
+    );
+  } finally {
+    await rm(project, { recursive: true, force: true });
+  }
+}
+
+function pomOf(artifacts: readonly string[]): string {
+  const coordinates = (artifact: string): string => {
+    const [group, id, version] = artifact.split(':');
+    return `<groupId>${group}</groupId><artifactId>${id}</artifactId><version>${version}</version>`;
+  };
+  return `<project>
+  <modelVersion>4.0.0</modelVersion>${coordinates('tailrace:cache:1')}
+  <dependencies>${artifacts.map((artifact) => `<dependency>${coordinates(artifact)}</dependency>`).join('')}</dependencies>
+</project>`;
+}
