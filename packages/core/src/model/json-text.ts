@@ -1,4 +1,5 @@
-import { isInteger, parse } from 'lossless-json';
+import { randomBytes } from 'node:crypto';
+import { TailraceError } from './error.ts';
 
 /** JSON with nothing rounded: a bigint keeps all its digits, bytes are base64, NaN and the infinities are strings. */
 export function toJsonText(value: unknown): string {
@@ -25,15 +26,120 @@ function print(value: unknown): string | undefined {
   return `{${members}}`;
 }
 
-function exactNumber(digits: string): number | bigint {
-  const number = Number(digits);
-  return isInteger(digits) && !Number.isSafeInteger(number) ? BigInt(digits) : number;
+/** What any format accepts in one message. The longest number is a little longer than PostgreSQL's. */
+export const MESSAGE_LIMITS = { bytes: 64 * 2 ** 20, depth: 256, digits: 150_000 } as const;
+
+/** Gets the text of a number that a double would round, or would print in another way. */
+export type NumberReader = (text: string) => unknown;
+
+const INTEGER = /^-?\d+$/;
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+const NUMBER_CHARACTERS = /[\d.eE+-]+/y;
+/** Digits that a double always holds. */
+const SAFE_LENGTH = 15;
+/** Tags a number that travels through `JSON.parse` as text. Random, so that no input can pass for one. */
+const TAG = randomBytes(9).toString('base64url');
+
+function exactInteger(text: string): number | bigint {
+  const number = Number(text);
+  if (!Number.isSafeInteger(number) && INTEGER.test(text)) return BigInt(text);
+  if (!Number.isFinite(number)) throw new TailraceError('record', 'its JSON has a number beyond the range of a double');
+  return number;
 }
 
-const MAY_HOLD_LONG_INTEGER = /(^|[\s,:[])-?\d{16}/;
+function closingQuote(text: string, opening: number): number {
+  for (let quote = text.indexOf('"', opening + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - backslashes - 1] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return text.length;
+}
 
-/** Parses JSON; an integer that a double would round becomes a bigint. */
-export function fromJsonText(text: string): unknown {
-  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
-  return parse(text, null, { parseNumber: exactNumber, onDuplicateKey: ({ newValue }) => newValue });
+function isDelicate(token: string): boolean {
+  if (token.length > MESSAGE_LIMITS.digits) {
+    throw new TailraceError('record', `its JSON has a number of more than ${MESSAGE_LIMITS.digits} digits`);
+  }
+  return (token.length > SAFE_LENGTH || String(Number(token)) !== token) && NUMBER.test(token);
+}
+
+/** Checks the limits, and wraps each delicate number. Parsers written in JavaScript take several times as long. */
+function withTaggedNumbers(text: string): string {
+  let tagged = '';
+  let copied = 0;
+  for (let i = 0, depth = 0; i < text.length; i++) {
+    const character = text[i] as string;
+    if (character === '"') i = closingQuote(text, i);
+    else if (character === ']' || character === '}') depth--;
+    else if (character === '[' || character === '{') {
+      if (++depth > MESSAGE_LIMITS.depth) {
+        throw new TailraceError('record', `its JSON is nested more than ${MESSAGE_LIMITS.depth} levels deep`);
+      }
+    } else if (character === '-' || (character >= '0' && character <= '9')) {
+      NUMBER_CHARACTERS.lastIndex = i;
+      NUMBER_CHARACTERS.test(text);
+      const token = text.slice(i, NUMBER_CHARACTERS.lastIndex);
+      if (isDelicate(token)) {
+        tagged += `${text.slice(copied, i)}["${TAG}","${token}"]`;
+        copied = i + token.length;
+      }
+      i += token.length - 1;
+    }
+  }
+  return copied === 0 ? text : tagged + text.slice(copied);
+}
+
+function untagged(value: object, readNumber: NumberReader): unknown {
+  if (Array.isArray(value) && value[0] === TAG) return readNumber(value[1]);
+  const members = value as Record<string, unknown>;
+  for (const name of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    const member = members[name];
+    if (typeof member === 'object' && member !== null) members[name] = untagged(member, readNumber);
+  }
+  return value;
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The engine's message quotes the text, which may be private.
+    const position = /at position (\d+)/.exec(String(error))?.[1];
+    const isCutShort = /Unexpected end/.test(String(error)) || Number(position) >= text.length;
+    const fault = isCutShort ? ': it ends too early' : position ? ` at character ${position}` : '';
+    throw new TailraceError('record', `it is not valid JSON${fault}`);
+  }
+}
+
+/** Parses JSON. By default, an integer that a double would round becomes a bigint. */
+export function fromJsonText(text: string, readNumber: NumberReader = exactInteger): unknown {
+  const tagged = withTaggedNumbers(text);
+  if (tagged === text) return parse(text);
+  let value: object;
+  try {
+    value = JSON.parse(tagged);
+  } catch {
+    // Tags have shifted the fault's position.
+    return parse(text);
+  }
+  return untagged(value, readNumber);
+}
+
+export function checkMessageSize({ length }: Uint8Array): void {
+  if (length <= MESSAGE_LIMITS.bytes) return;
+  throw new TailraceError('record', `it has ${length} bytes, and the limit is ${MESSAGE_LIMITS.bytes / 2 ** 20} MiB`);
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** The text of a message. */
+export function messageText(bytes: Uint8Array): string {
+  checkMessageSize(bytes);
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new TailraceError('record', 'it is not UTF-8 text', {
+      remedy: 'Check that the source has the right format.',
+    });
+  }
 }
