@@ -20,17 +20,20 @@ export async function toMessages(
   settings: SinkSettings,
   maxRecordBytes: number,
 ): Promise<Message[]> {
+  const { format } = settings;
+  const destination = { topic: settings.stream.StreamName };
   const messages: Message[] = [];
   for (const record of records) {
     try {
+      if (format.carries?.(record) === false) continue;
       for (const placed of place(record, settings)) {
-        const encoded = settings.format.encode(placed.record);
+        const encoded = format.encode(placed.record, destination);
         const message = toMessage(placed, encoded instanceof Uint8Array ? encoded : await encoded, settings);
         if (message.bytes > maxRecordBytes) throw oversized(message.bytes, maxRecordBytes);
         messages.push(message);
       }
     } catch (error) {
-      throw blame(record, settings.stream.StreamName, error);
+      throw blame(record, destination.topic, error);
     }
   }
   return messages;

@@ -189,6 +189,20 @@ describe.skipIf(!kinesis)('records at fault', () => {
   });
 });
 
+describe.skipIf(!kinesis)('formats', () => {
+  test("a format is told the stream's name, and what it does not carry is not written", async () => {
+    const { stream, open, read } = await setUp(kinesis);
+    const format = {
+      encode: ({ op }, { topic }) => Buffer.from(`${op} to ${topic}`),
+      carries: ({ op }) => op !== 'truncate',
+    };
+    const writer = await open({ format });
+    await writer.write([change('truncate', null, null)]);
+    await writer.write([change('truncate', null, null), insert(user(1))]);
+    expect((await read()).map(({ data }) => String(data))).toEqual([`insert to ${stream}`]);
+  });
+});
+
 describe.skipIf(!kinesis)('aggregation', () => {
   test('a hot key takes few round trips, in order, in aggregates that hold no other key', async () => {
     const { open, read, standIn } = await setUp(kinesis, { shards: 2 });
