@@ -59,9 +59,12 @@ export class SharedRun {
       share: (splits) => splits.toSorted().filter((_, at) => at % this.#membership.count === this.#membership.index),
       peek: (splits) => this.#ask((ledger) => this.#fences.peek(ledger, inlet.id, splits)),
       claim: async (splits) => {
-        inlet.beginClaim();
+        const isCurrent = inlet.beginClaim();
         await drained();
+        // A reader that has been replaced must not undo its successor's claim.
+        if (!isCurrent()) return {};
         const positions = await this.#ask((ledger) => this.#fences.claim(ledger, inlet.id, splits));
+        if (!isCurrent()) return {};
         // Commits store what has moved, so the pipeline must first stand where the splits do.
         inlet.jumpTo(positions);
         await drained();
