@@ -4,6 +4,7 @@ export type * from './contracts/checkpoint.ts';
 export type * from './contracts/context.ts';
 export type * from './contracts/dead-letter.ts';
 export type * from './contracts/format.ts';
+export * from './contracts/positions.ts';
 export type * from './contracts/sink.ts';
 export type * from './contracts/source.ts';
 export type * from './contracts/splits.ts';

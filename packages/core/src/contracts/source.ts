@@ -61,8 +61,8 @@ export interface Splits {
    * drop everything fetched before. It may wait for a slow sink, so keep heartbeats going.
    */
   claim(splits: readonly string[]): Promise<Positions>;
-  /** How far splits have got, whoever reads them. What a split holds next may safely follow what is before this. */
-  peek(splits: readonly string[]): Promise<Positions>;
+  /** How far all the splits have got, whoever reads them. What a split holds next may safely follow what is before this. */
+  peek(): Promise<Positions>;
 }
 
 export interface SourceReader<T> {
@@ -91,7 +91,7 @@ export interface SourceReader<T> {
 export interface Chunk<T> {
   /** Empty when only the position moved. */
   readonly records: readonly T[];
-  /** Where to resume after this chunk, for the splits that moved. */
+  /** Where to resume after this chunk, for the splits that moved. Null forgets a split that is gone for good. */
   readonly positions: Positions;
   /** The records' size as they were received. */
   readonly bytes: number;

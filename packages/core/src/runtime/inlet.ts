@@ -1,4 +1,5 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
+import { mergePositions } from '../contracts/positions.ts';
 import type { Chunk, Positions, SourceReader, Splits } from '../contracts/source.ts';
 import { toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
@@ -84,7 +85,7 @@ export class Inlet {
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    if (!this.#isShared) return this.#giveUpReader();
+    if (!this.#isShared) return this.close();
     // Reconnecting would make a consumer group deal every split out anew.
     this.#awaitsClaim = true;
     this.askToReclaim();
@@ -123,14 +124,19 @@ export class Inlet {
 
   /** A test for positions that have reached what the source holds now. */
   async head(): Promise<(positions: Positions) => boolean> {
-    for (;;) {
+    while (!this.ended) {
       const test = await this.#scope.retry(`head of ${this.place}`, () => this.#use((reader) => reader.head()));
       if (test) return test;
     }
+    // The end of input is its head, and no position says so.
+    return () => false;
   }
 
-  close(): Promise<void> {
-    return this.#connection.close();
+  /** Gives the reader up. While the run goes on, the next call opens another. */
+  async close(): Promise<void> {
+    this.#generation++;
+    await this.#connection.close();
+    this.#scope.monitor.notify();
   }
 
   async #pull(): Promise<never> {
@@ -145,7 +151,11 @@ export class Inlet {
 
   async #readOne(): Promise<void> {
     const generation = this.#generation;
-    const chunk = await this.#use((reader) => reader.read());
+    const chunk = await this.#use((reader) => {
+      // An idle source may not return a chunk for a long time, and is healthy meanwhile.
+      if (this.#scope.faults.delete(this.place)) this.#scope.monitor.notify();
+      return reader.read();
+    });
     if (generation !== this.#generation) return;
     if (chunk) this.#enqueue(chunk);
     else this.ended = true;
@@ -158,21 +168,13 @@ export class Inlet {
       return await call(this.#connection.current ?? (await this.#reconnect()));
     } catch (error) {
       if (generation !== this.#generation) return undefined;
-      await this.#giveUpReader();
+      await this.close();
       throw toTailraceError(error, this.place);
     }
   }
 
-  async #giveUpReader(): Promise<void> {
-    this.#generation++;
-    await this.#connection.close();
-    this.#scope.monitor.notify();
-  }
-
   async #reconnect(): Promise<SourceReader<unknown>> {
     const reader = await this.#connection.open();
-    // An idle source may not return a chunk for a long time, and is healthy meanwhile.
-    this.#scope.faults.delete(this.place);
     this.#scope.monitor.notify();
     return reader;
   }
@@ -182,7 +184,7 @@ export class Inlet {
     this.queue.push(chunk);
     this.weight += weighChunk(chunk);
     this.recordsRead += chunk.records.length;
-    this.#positions = { ...this.#positions, ...chunk.positions };
+    this.#positions = mergePositions(this.#positions, [chunk.positions]);
   }
 
   async #passAcknowledgements(): Promise<never> {

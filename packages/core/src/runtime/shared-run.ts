@@ -57,7 +57,7 @@ export class SharedRun {
     this.#inlets.set(inlet.id, inlet);
     return {
       share: (splits) => splits.toSorted().filter((_, at) => at % this.#membership.count === this.#membership.index),
-      peek: (splits) => this.#ask((ledger) => this.#fences.peek(ledger, inlet.id, splits)),
+      peek: () => this.#ask((ledger) => this.#fences.peek(ledger, inlet.id)),
       claim: async (splits) => {
         const isCurrent = inlet.beginClaim();
         await drained();

@@ -59,14 +59,14 @@ export class SharingTerms {
   ): Promise<Progress | undefined> {
     const link = this.#sinkOf(sharing);
     if (link) {
-      const progress = withSplits(last, await link.withLedger((ledger) => emptyLedger(ledger, sharing)));
+      const progress = withSplits(last, sharing, await link.withLedger((ledger) => emptyLedger(ledger, sharing)));
       await link.commit({ ...progress, fence: (locked.get(link)?.fence ?? 0) + 1, othersDelivered: true });
       return undefined;
     }
     if (sharing.keptBy !== 'store' || !this.#sharedStore)
-      return withSplits(this.#leftToSources(last, sharing), new Map());
+      return withSplits(this.#leftToSources(last, sharing), sharing, new Map());
     return this.#sharedStore.withLedger(async (ledger) => {
-      const progress = withSplits(last, await emptyLedger(ledger, sharing));
+      const progress = withSplits(last, sharing, await emptyLedger(ledger, sharing));
       await this.#store?.saveProgress(progress);
       await ledger.commit();
       return progress;

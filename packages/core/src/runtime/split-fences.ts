@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Progress, Sharing } from '../contracts/checkpoint.ts';
+import { mergePositions } from '../contracts/positions.ts';
 import type { Json, Positions } from '../contracts/source.ts';
 import type { SplitCheckpoint, SplitCheckpoints, SplitLedger } from '../contracts/splits.ts';
 import { TailraceError } from '../model/error.ts';
 import { FORMAT } from './stored.ts';
 
-/** A split that has moved, by its name in the ledger. */
-export type Moves = ReadonlyMap<string, { readonly source: string; readonly position: Json | undefined }>;
+/** The splits that have moved, by their names in the ledger. One that is gone has the position null. */
+export type Moves = ReadonlyMap<string, { readonly source: string; readonly split: string; readonly position: Json }>;
 
 const nameOf = ({ term }: Sharing, source: string, split: string): string => `${term}/${source}/${split}`;
 
@@ -50,46 +51,54 @@ export class SplitFences {
     await ledger.save(raised);
     await ledger.commit();
     this.#claimed.set(source, new Map(Array.from(raised, ([name, { fence }]) => [name, fence])));
-    return this.#positionsIn(found, source, splits);
+    const positions = positionsIn(found, this.#sharing, this.#start, source);
+    return Object.fromEntries(
+      Object.entries(positions).filter(([split]) => raised.has(nameOf(this.#sharing, source, split))),
+    );
   }
 
-  async peek(ledger: SplitLedger, source: string, splits: readonly string[]): Promise<Positions> {
-    return this.#positionsIn(checked(await ledger.list()), source, splits);
+  async peek(ledger: SplitLedger, source: string): Promise<Positions> {
+    return positionsIn(checked(await ledger.list()), this.#sharing, this.#start, source);
   }
 
   movesBetween(from: Progress, to: Progress): Moves {
-    const moves = Object.entries(to.positions).flatMap(([source, positions]) =>
-      Object.entries(positions)
-        .filter(([split, position]) => !isDeepStrictEqual(position, from.positions[source]?.[split]))
-        .map(([split, position]) => [nameOf(this.#sharing, source, split), { source, position }] as const)
-        // A source may note how far other processes are, which is theirs to store.
-        .filter(([name]) => this.#claimed.get(source)?.has(name)),
-    );
-    return new Map(moves.sort(([a], [b]) => (a < b ? -1 : 1)));
+    const moves = Object.entries(to.positions).flatMap(([source, after]) => {
+      const before = from.positions[source] ?? {};
+      return Object.keys({ ...before, ...after })
+        .filter((split) => !isDeepStrictEqual(before[split], after[split]))
+        .map(
+          (split) => [nameOf(this.#sharing, source, split), { source, split, position: after[split] ?? null }] as const,
+        );
+    });
+    // A source may note how far other processes are, which is theirs to store.
+    const own = moves.filter(([name, { source }]) => this.#claimed.get(source)?.has(name));
+    return new Map(own.sort(([a], [b]) => (a < b ? -1 : 1)));
   }
 
   /** Locks the splits that moved and stores their positions. Returns the sources that have lost one of them. */
   async advance(ledger: SplitLedger, moves: Moves): Promise<Set<string>> {
     const found = await ledger.lock([...moves.keys()]);
-    const advanced = new Map<string, SplitCheckpoint>();
+    const advanced = new Map<string, SplitCheckpoint | null>();
     const losers = new Set<string>();
-    for (const [name, { source, position }] of moves) {
+    for (const [name, { source, split, position }] of moves) {
       const fence = this.#claimed.get(source)?.get(name);
-      if (fence !== undefined && fence === found.get(name)?.fence)
-        advanced.set(name, { format: FORMAT, fence, position });
-      else losers.add(source);
+      // A split that is gone keeps its row only to hide where it stood at the start.
+      const needsRow = position !== null || this.#start.positions[source]?.[split] !== undefined;
+      if (fence === undefined || fence !== found.get(name)?.fence) losers.add(source);
+      else advanced.set(name, needsRow ? { format: FORMAT, fence, position } : null);
     }
     await ledger.save(advanced);
     return losers;
   }
+}
 
-  #positionsIn(found: SplitCheckpoints, source: string, splits: readonly string[]): Positions {
-    const positionOf = (split: string): Json | undefined =>
-      found.get(nameOf(this.#sharing, source, split))?.position ?? this.#start.positions[source]?.[split];
-    return Object.fromEntries(
-      splits.map((split) => [split, positionOf(split)]).filter(([, position]) => position !== undefined),
-    );
-  }
+/** A source's positions at the start of a term, moved on by the split checkpoints of that term. */
+function positionsIn(found: SplitCheckpoints, sharing: Sharing, start: Progress, source: string): Positions {
+  const prefix = nameOf(sharing, source, '');
+  const moves = [...found].flatMap(([name, { position }]) =>
+    name.startsWith(prefix) && position !== undefined ? [{ [name.slice(prefix.length)]: position }] : [],
+  );
+  return mergePositions(start.positions[source] ?? {}, moves);
 }
 
 /** Lets splits be claimed in a term, once the ledger's transaction commits. */
@@ -108,15 +117,12 @@ export async function emptyLedger(ledger: SplitLedger, sharing?: Sharing): Promi
 }
 
 /** One checkpoint again, from the last common one and those of the splits. */
-export function withSplits(last: Progress, found: SplitCheckpoints): Progress {
-  const { sharing, ...plan } = last.plan;
-  const positions = Object.entries(last.positions).map(([source, start]) => {
-    const prefix = sharing ? nameOf(sharing, source, '') : '';
-    const own = [...found].filter(([name, { position }]) => name.startsWith(prefix) && position !== undefined);
-    return [
-      source,
-      { ...start, ...Object.fromEntries(own.map(([name, { position }]) => [name.slice(prefix.length), position])) },
-    ];
-  });
-  return { ...last, epoch: last.epoch + 1, plan, positions: Object.fromEntries(positions) };
+export function withSplits(last: Progress, sharing: Sharing, found: SplitCheckpoints): Progress {
+  const positions = Object.keys(last.positions).map((source) => [source, positionsIn(found, sharing, last, source)]);
+  return {
+    ...last,
+    epoch: last.epoch + 1,
+    plan: { ...last.plan, sharing: undefined },
+    positions: Object.fromEntries(positions),
+  };
 }

@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Chunk, Positions, Source, SourceReader } from '@tailrace/core';
+import {
+  type Chunk,
+  mergePositions,
+  type Positions,
+  type Source,
+  type SourceReader,
+  type Splits,
+} from '@tailrace/core';
 import { type Connected, ensure, type Fixture, numbers, type Subject, type Trial } from './check.ts';
 
 export interface SourceFixture<T> extends Fixture {
@@ -58,7 +65,7 @@ export class Tap<T> {
     ensure(chunk, 'read() returned null, which ends the pipeline, though the system may get more records');
     ensure(chunk.bytes >= 0 && (chunk.bytes > 0 || chunk.records.length === 0), 'a chunk does not give its bytes');
     // Positions come back from storage, never as the objects that the source made.
-    const positions = JSON.parse(JSON.stringify({ ...this.positions, ...chunk.positions })) as Positions;
+    const positions = JSON.parse(JSON.stringify(mergePositions(this.positions, [chunk.positions]))) as Positions;
     ensure(chunk.records.length === 0 || !isDeepStrictEqual(positions, this.positions), 'records moved no position');
     this.chunks.push(chunk);
     this.places.push(positions);
@@ -112,10 +119,14 @@ export class SourceRig<T> {
   async open(positions: Positions, replay = 0): Promise<Tap<T>> {
     const { trial, source } = this;
     await trial.within('inspect()', source.inspect?.(trial.context()));
+    let tap: Tap<T> | undefined;
+    const reached = async (): Promise<Positions> => tap?.positions ?? positions;
+    const splits: Splits = { share: (all) => all, claim: reached, peek: reached };
     const connected = await trial.connect((signal) =>
-      source.open({ ...trial.context(undefined, signal), positions, replay, afterReset: false }),
+      source.open({ ...trial.context(undefined, signal), positions, replay, splits, afterReset: false }),
     );
-    return new Tap(trial, this.numberOf, connected, positions);
+    tap = new Tap(trial, this.numberOf, connected, positions);
+    return tap;
   }
 
   /** A first reader that has caught up with the empty system. */
