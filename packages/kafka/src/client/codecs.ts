@@ -1,0 +1,57 @@
+import { gunzipSync } from 'node:zlib';
+import { Decompress as ZstdStream } from 'fzstd';
+import lz4 from 'lz4js';
+import { uncompress as unsnappy } from 'snappyjs';
+import { ByteReader } from './bytes.ts';
+
+type Codec = (packed: Buffer, limit: number) => Buffer;
+
+/** The Java client cuts snappy data into blocks, behind this mark and two version numbers. */
+const XERIAL_MARK = Buffer.from('\x82SNAPPY\0', 'latin1');
+
+const tooLarge = (limit: number): Error => new RangeError(`it unpacks to more than ${limit} bytes`);
+
+const gzip: Codec = (packed, limit) => gunzipSync(packed, { maxOutputLength: limit });
+
+const snappy: Codec = (packed, limit) => {
+  if (!packed.subarray(0, XERIAL_MARK.length).equals(XERIAL_MARK)) return unsnappy(packed, limit);
+  const reader = new ByteReader(packed.subarray(XERIAL_MARK.length + 8));
+  const blocks: Buffer[] = [];
+  for (let room = limit; reader.remaining > 0; ) {
+    const block = unsnappy(reader.bytes(reader.int32()) as Buffer, room);
+    blocks.push(block);
+    room -= block.length;
+  }
+  return Buffer.concat(blocks);
+};
+
+// Its published types say that it returns nothing.
+const lz4Bound = lz4.decompressBound as (packed: Buffer) => unknown;
+
+const lz4Frame: Codec = (packed, limit) => {
+  const target = Buffer.alloc(Math.min(Number(lz4Bound(packed)), limit));
+  const size = lz4.decompressFrame(packed, target);
+  if (size > target.length) throw tooLarge(target.length);
+  return target.subarray(0, size);
+};
+
+const zstd: Codec = (packed, limit) => {
+  const blocks: Uint8Array[] = [];
+  let size = 0;
+  const stream = new ZstdStream((block) => {
+    size += block.length;
+    if (size > limit) throw tooLarge(limit);
+    blocks.push(block);
+  });
+  stream.push(packed, true);
+  return Buffer.concat(blocks);
+};
+
+const CODECS: readonly Codec[] = [(plain) => plain, gzip, snappy, lz4Frame, zstd];
+
+/** Unpacks a batch's records, given the number of its codec, and throws rather than go past `limit` bytes. */
+export function decompress(codec: number, packed: Buffer, limit: number): Buffer {
+  const unpack = CODECS[codec];
+  if (!unpack) throw new Error(`it is compressed with codec ${codec}, which is not gzip, snappy, lz4 or zstd`);
+  return unpack(packed, limit);
+}

@@ -1,0 +1,181 @@
+// The only module that knows kafkajs. It takes the library's connections, SASL and requests, and leaves its consumer and
+// producer: they cannot read given partitions, move an offset that is out of range without a word, and let an aborted
+// record through if its key is four zero bytes. These layers are not its public API, so its version is pinned.
+import { createRequire } from 'node:module';
+import type { Socket } from 'node:net';
+import { compress as snappy } from 'snappyjs';
+import type { ConnectionSettings } from './options.ts';
+import type { ByTopic, FetchedPartition, FetchRequest, MetadataResponse, Requests } from './protocol.ts';
+import { readFetch, readMetadata, readOffsetDelete } from './replies.ts';
+
+const require = createRequire(import.meta.url);
+const internal = (path: string) => require(`kafkajs/src/${path}`);
+
+const Broker = internal('broker');
+const ConnectionPool = internal('network/connectionPool');
+const Encoder = internal('protocol/encoder');
+const { requests } = internal('protocol/requests');
+const apiKeys = internal('protocol/requests/apiKeys');
+const { Codecs, Types } = internal('protocol/message/compression');
+const { MemberMetadata, MemberAssignment } = internal('consumer/assignerProtocol');
+const connectSocket: (target: object) => Socket = internal('network/socketFactory')();
+
+export const crc32c: (bytes: Buffer) => number = internal('protocol/recordBatch/crc32C');
+export const murmur2: (bytes: Buffer) => number = internal('producer/partitioners/default/murmur2');
+export const errorFor: (code: number) => Error = internal('protocol/error').createErrorFromCode;
+
+const CONNECT_TIMEOUT_MS = 10_000;
+export const REQUEST_TIMEOUT_MS = 30_000;
+
+// Every failure reaches the caller, and the library's debug lines hold payloads.
+const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, error() {} };
+
+/** What a group's members tell each other, in the layout that every Kafka client uses. */
+export const groupProtocol = {
+  writeSubscription: (topics: readonly string[], userData: Buffer): Buffer =>
+    MemberMetadata.encode({ version: 0, topics, userData }),
+  readSubscription: (bytes: Buffer): string[] => MemberMetadata.decode(bytes).topics,
+  writeAssignment: (topics: ByTopic<number>): Buffer =>
+    MemberAssignment.encode({
+      version: 0,
+      assignment: Object.fromEntries(topics.map(({ topic, partitions }) => [topic, partitions])),
+    }),
+  readAssignment: (bytes: Buffer): Record<string, number[]> => MemberAssignment.decode(bytes)?.assignment ?? {},
+};
+
+/** The number of a codec to write with. */
+export function compressionType(name: 'none' | 'gzip' | 'snappy'): number {
+  if (name !== 'snappy') return name === 'gzip' ? Types.GZIP : Types.None;
+  try {
+    Codecs[Types.Snappy]();
+  } catch {
+    // The table belongs to the whole process, so a codec that the application has put there stays.
+    Codecs[Types.Snappy] = () => ({ compress: ({ buffer }: { buffer: Buffer }) => snappy(buffer) });
+  }
+  return Types.Snappy;
+}
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** One socket to one broker, which answers its requests in order. Once it has closed it stays closed. */
+export class Link {
+  readonly requests: Requests;
+  readonly #broker;
+  readonly #pool;
+  #socket: Socket | undefined;
+  /** The first bytes that the broker sent. */
+  greeting: Buffer | undefined;
+
+  constructor(address: Address, { tls, sasl, clientId }: ConnectionSettings) {
+    this.#pool = new ConnectionPool({
+      ...address,
+      clientId,
+      logger: silent,
+      ssl: tls === true ? {} : tls || null,
+      sasl: sasl && saslConfig(sasl),
+      connectionTimeout: CONNECT_TIMEOUT_MS,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      socketFactory: (target: object) => this.#connectOnce(target),
+    });
+    const [connection] = this.#pool.pool;
+    this.#pool.pool[1] = connection;
+    // Left alone, the queue sets a timer for itself every millisecond while nothing is waiting.
+    const queue = connection.requestQueue;
+    const schedule = queue.scheduleCheckPendingRequests.bind(queue);
+    queue.scheduleCheckPendingRequests = () => queue.pending.length > 0 && schedule();
+    this.#broker = new Broker({ connectionPool: this.#pool, logger: silent });
+    this.requests = this.#broker;
+  }
+
+  get isClosed(): boolean {
+    return this.#socket !== undefined && (this.#socket.destroyed || this.#socket.readableEnded);
+  }
+
+  connect(): Promise<void> {
+    return this.#broker.connect();
+  }
+
+  /** Fails whatever is waiting for a reply. */
+  close(): void {
+    this.#socket?.destroy(new Error('the connection was given up'));
+  }
+
+  /** Of these topics, or of all. A topic's error is left in the reply. */
+  metadata(topics: readonly string[] | undefined): Promise<MetadataResponse> {
+    if (this.#broker.versions[apiKeys.Metadata].maxVersion < 10) {
+      const { request, response } = this.#prepare('Metadata', { topics: topics ?? [], allowAutoTopicCreation: false });
+      return this.#send(request, response.decode);
+    }
+    const body = new Encoder().writeUVarInt(0).writeUVarInt(topics ? topics.length + 1 : 0);
+    for (const topic of topics ?? []) body.writeBuffer(Buffer.alloc(16)).writeUVarIntString(topic).writeUVarInt(0);
+    // Three flags, all off, and no tagged fields.
+    body.writeBuffer(Buffer.alloc(4));
+    return this.#send(requestOf('Metadata', apiKeys.Metadata, 10, body), readMetadata);
+  }
+
+  /** Reads committed records. A partition's error is left in the reply. */
+  async fetch(fields: FetchRequest): Promise<FetchedPartition[]> {
+    const { request } = this.#prepare('Fetch', { ...fields, minBytes: 1, isolationLevel: 1 });
+    const { errorCode, partitions } = await this.#send(request, (payload) => readFetch(payload, request.apiVersion));
+    if (errorCode !== 0) throw errorFor(errorCode);
+    return partitions;
+  }
+
+  async deleteOffsets(group: string, topics: ByTopic<number>): Promise<void> {
+    const entries = topics.map(({ topic, partitions }) =>
+      new Encoder().writeString(topic).writeArray(partitions.map((id) => new Encoder().writeInt32(id))),
+    );
+    const body = new Encoder().writeString(group).writeArray(entries);
+    const failure = (await this.#send(requestOf('OffsetDelete', 47, 0, body), readOffsetDelete)).find(Boolean);
+    if (failure) throw errorFor(failure);
+  }
+
+  /** The SASL mechanisms that the listener takes; none if it takes no login. */
+  async mechanisms(): Promise<string[]> {
+    const { request, response } = this.#prepare('SaslHandshake', { mechanism: 'NONE' });
+    return (await this.#send<{ enabledMechanisms: string[] }>(request, response.decode)).enabledMechanisms;
+  }
+
+  #prepare(api: string, fields: object) {
+    return this.#broker.lookupRequest(apiKeys[api], requests[api])(fields);
+  }
+
+  #send<R>(request: object, decode: (payload: Buffer) => R): Promise<R> {
+    return this.#pool.send({ request, response: { decode, parse: (reply: R) => reply } });
+  }
+
+  #connectOnce(target: object): Socket {
+    if (this.#socket) throw new Error('the connection has closed');
+    this.#socket = connectSocket(target).setNoDelay(true);
+    return this.#socket.once('data', (data: Buffer) => {
+      this.greeting = data.subarray(0, 2);
+    });
+  }
+}
+
+function requestOf(apiName: string, apiKey: number, apiVersion: number, body: object): object {
+  return { apiName, apiKey, apiVersion, encode: async () => body };
+}
+
+interface Exchange {
+  saslAuthenticate(step: { request: object; response: object }): Promise<Buffer>;
+}
+
+function saslConfig(sasl: NonNullable<ConnectionSettings['sasl']>): object {
+  if (sasl.mechanism !== 'oauthbearer') return { ...sasl };
+  // The library's own exchange takes a refusal, which comes as a non-empty reply, for a success.
+  const authenticationProvider = ({ saslAuthenticate }: Exchange) => ({
+    async authenticate() {
+      const token = await sasl.token();
+      const bearer = typeof token === 'string' ? { value: token } : token;
+      const request = await internal('protocol/sasl/oauthBearer').request({}, bearer);
+      const response = { decode: (reply: Buffer) => reply.subarray(4), parse: (reply: Buffer) => reply };
+      const refusal = await saslAuthenticate({ request, response });
+      if (refusal.length > 0) throw Object.assign(new Error(`${refusal}`), { type: 'SASL_AUTHENTICATION_FAILED' });
+    },
+  });
+  return { mechanism: sasl.mechanism, authenticationProvider };
+}

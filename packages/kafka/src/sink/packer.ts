@@ -1,0 +1,232 @@
+import {
+  type Change,
+  isChange,
+  isNetworkFault,
+  keyText,
+  messageOf,
+  type Row,
+  TailraceError,
+  toJsonText,
+} from '@tailrace/core';
+import type { OutgoingMessage } from '../client/protocol.ts';
+import type { Headers, OutgoingKafkaMessage } from '../envelope.ts';
+import type { Destination, Destinations } from './destinations.ts';
+import { NO_TABLE } from './layout.ts';
+import { type SinkSettings, TABLE_MARK } from './options.ts';
+import { type Addressed, columnsText, fillTemplate, partitionFor, placeUpdate } from './policy.ts';
+import { Shipment } from './producer.ts';
+import { isCompacted } from './topics.ts';
+
+/** Messages without a key stay with one partition for this many, which makes for large batches. */
+const STICKY_MESSAGES = 256;
+
+/** Turns records into messages for partitions. */
+export class Packer {
+  readonly #settings: SinkSettings;
+  readonly #destinations: Destinations;
+  readonly #tableTopics = new Map<string, string>();
+  #keyless = 0;
+
+  constructor(settings: SinkSettings, destinations: Destinations) {
+    this.#settings = settings;
+    this.#destinations = destinations;
+  }
+
+  /** Encodes a whole write before any of it is sent, so that a record at fault leaves no trace. */
+  async pack(records: readonly unknown[]): Promise<Shipment> {
+    const shipment = new Shipment();
+    this.#destinations.forgetStale();
+    this.#keyless += STICKY_MESSAGES;
+    for (const record of records) {
+      try {
+        if (this.#settings.envelope || !isChange(record)) await this.#packPlain(record, shipment);
+        else for (const addressed of await this.#address(record)) await this.#packChange(addressed, shipment);
+      } catch (error) {
+        throw blame(record, error);
+      }
+    }
+    return shipment;
+  }
+
+  async #packPlain(record: unknown, shipment: Shipment): Promise<void> {
+    const { format, envelope } = this.#settings;
+    const message = envelope ? asEnvelope(record) : undefined;
+    const content = message ? message.value : record;
+    const isTombstone = message?.value === null;
+    if (!isTombstone && format.carries?.(content) === false) return;
+    const topic = this.#topicOf(record, undefined);
+    const target = this.#destinations.known(topic) ?? (await this.#destinations.load(topic));
+    const usesFormatKey = format.encodeKey && !message && this.#settings.key === undefined;
+    const key = usesFormatKey ? keyBytes(await format.encodeKey(content, { topic })) : this.#plainKey(record);
+    const encoded = isTombstone ? null : format.encode(content, { topic });
+    const value = isTombstone ? null : valueBytes(encoded instanceof Uint8Array ? encoded : await encoded);
+
+    const hashed = this.#plainHashInput(content, key);
+    if (hashed) this.#destinations.admit(target, NO_TABLE);
+    const turn = hashed ? partitionFor(hashed, target.partitions) : Math.floor(this.#keyless++ / STICKY_MESSAGES);
+    const headers = headersOf(this.#settings.headers?.(record) ?? message?.headers);
+    add(shipment, target, turn % target.partitions, { key, value, headers, timestamp: timestampOf(message?.time) });
+  }
+
+  #plainKey(record: unknown): Buffer | null {
+    const { key: selector } = this.#settings;
+    const key = typeof selector === 'function' ? selector(record) : Object(record)[selector ?? 'key'];
+    if (key === undefined && selector !== undefined) {
+      throw new Error(typeof selector === 'string' ? `it has no field "${selector}"` : 'key() returned undefined');
+    }
+    if (key instanceof Promise) {
+      key.catch(() => {});
+      throw new TailraceError('config', 'the key function returned a promise', {
+        remedy: 'Look the key up in an earlier step, such as mapBatch(), and return it directly.',
+      });
+    }
+    return keyBytes(key);
+  }
+
+  #plainHashInput(content: unknown, key: Buffer | null): Buffer | null {
+    const { partitionBy } = this.#settings;
+    if (partitionBy === 'key' || Array.isArray(partitionBy)) return key;
+    if (typeof partitionBy === 'string') throw needsChanges(`partitionBy: '${partitionBy}'`);
+    const fields: Partial<Row> = Object(content);
+    const absent = partitionBy.columns.find((name) => fields[name] === undefined);
+    if (absent) throw new Error(`it has no field "${absent}", which partitionBy names`);
+    return Buffer.from(keyText(partitionBy.columns.map((name) => fields[name])));
+  }
+
+  #address(change: Change): Addressed[] | Promise<Addressed[]> {
+    const { topic: option, key } = this.#settings;
+    if (key !== undefined) {
+      throw new TailraceError('config', "the option key is for plain records, and a change's key is its row's", {
+        remedy: 'Leave it out. To choose the partition, use partitionBy: { columns }.',
+      });
+    }
+    const asksRow = typeof option === 'function';
+    if (change.op === 'update') {
+      const policy = this.#destinations.policyOf(change.table);
+      return placeUpdate(change, policy, (part) => this.#topicOf(part, part.table), asksRow);
+    }
+    const topic = this.#topicOf(change, change.table);
+    if (!asksRow || (change.op !== 'truncate' && change.op !== 'ddl')) return [{ change, topic }];
+    // A function may have spread the table's rows over several topics.
+    return this.#destinations
+      .earlierTopicsOf(change.table)
+      .then((earlier) => Array.from(new Set([topic, ...earlier]), (name) => ({ change, topic: name })));
+  }
+
+  async #packChange({ change, topic }: Addressed, shipment: Shipment): Promise<void> {
+    const { format, tombstones } = this.#settings;
+    if (format.carries?.(change) === false) return;
+    const target = this.#destinations.known(topic) ?? (await this.#destinations.load(topic));
+    this.#destinations.admit(target, change.table);
+    const key = format.encodeKey ? keyBytes(await format.encodeKey(change, { topic })) : this.#rowKey(change);
+    const headers = headersOf(this.#settings.headers?.(change));
+    const isBuried = change.op === 'delete' && key !== null && tombstones !== false;
+    const values: (Buffer | null)[] = isBuried ? [null] : [];
+    if (!isBuried || tombstones !== 'only') values.unshift(valueBytes(await format.encode(change, { topic })));
+
+    const concernsTable = change.op === 'truncate' || change.op === 'ddl';
+    const needsKey = concernsTable && !key && isCompacted(target);
+    const sentKey = needsKey ? Buffer.from(toJsonText({ table: change.table, op: change.op })) : key;
+    for (const partition of this.#partitionsOf(change, key, target)) {
+      for (const value of values) add(shipment, target, partition, { key: sentKey, value, headers });
+    }
+  }
+
+  #rowKey({ table, key }: Change): Buffer | null {
+    const policy = this.#destinations.policyOf(table);
+    const namesTable = policy === 'table' || policy === 'tableAndKey';
+    return key && Buffer.from(keyText(namesTable ? [table, ...Object.values(key)] : key));
+  }
+
+  #partitionsOf(change: Change, key: Buffer | null, { partitions }: Destination): number[] {
+    const { table, op } = change;
+    const policy = this.#destinations.policyOf(table);
+    const byText = (text: string): number[] => [partitionFor(Buffer.from(text), partitions)];
+    if (policy === 'table') return byText(table);
+    if (op === 'truncate' || op === 'ddl') return Array.from({ length: partitions }, (_, partition) => partition);
+    if (typeof policy === 'object') {
+      const image =
+        change.before && change.after ? { ...change.before, ...change.after } : (change.after ?? change.before);
+      return byText(columnsText(policy.columns, change, change.key, image));
+    }
+    // Any two changes of a keyless table may concern the same row, so only the table's order is safe.
+    if (!key) return byText(table);
+    const lacksTable = policy === 'tableAndKey' && this.#settings.format.encodeKey;
+    return [partitionFor(lacksTable ? Buffer.concat([Buffer.from(table), key]) : key, partitions)];
+  }
+
+  #topicOf(record: unknown, table: string | undefined): string {
+    const { topic } = this.#settings;
+    if (typeof topic === 'function') {
+      const name = topic(record);
+      if (typeof name !== 'string') throw new Error('topic() did not return a string');
+      return name;
+    }
+    if (table === undefined) {
+      if (topic.includes(TABLE_MARK)) throw needsChanges(`${TABLE_MARK} in topic`);
+      return topic;
+    }
+    if (!this.#tableTopics.has(table)) this.#tableTopics.set(table, fillTemplate(topic, table));
+    return this.#tableTopics.get(table) as string;
+  }
+}
+
+function add(shipment: Shipment, target: Destination, partition: number, message: OutgoingMessage): void {
+  if (!message.key && isCompacted(target)) throw new Error(`it has no key, and topic "${target.name}" is compacted`);
+  shipment.add(target, partition, message);
+}
+
+const needsChanges = (setting: string): TailraceError =>
+  new TailraceError('config', `${setting} needs changes, and these are plain records`, {
+    remedy: 'Choose by a function for the topic, and by key or { columns } for the partition.',
+  });
+
+const view = (bytes: Uint8Array): Buffer =>
+  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+function keyBytes(key: unknown): Buffer | null {
+  if (key === undefined || key === null) return null;
+  return key instanceof Uint8Array ? view(key) : Buffer.from(typeof key === 'string' ? key : keyText([key]));
+}
+
+function valueBytes(encoded: unknown): Buffer {
+  if (encoded instanceof Uint8Array) return view(encoded);
+  throw new TailraceError('config', "the format's encode() did not return bytes", {
+    remedy: 'Return a Uint8Array, such as Buffer.from(text).',
+  });
+}
+
+function asEnvelope(record: unknown): OutgoingKafkaMessage<unknown> {
+  if (Object(record).value !== undefined) return record as OutgoingKafkaMessage<unknown>;
+  throw new Error('it has no field "value", which envelope asks for');
+}
+
+function headersOf(given: Headers | undefined): OutgoingMessage['headers'] {
+  if (!given) return undefined;
+  const headers: Record<string, (Buffer | null)[]> = Object.create(null);
+  for (const [name, value] of Array.isArray(given) ? given : Object.entries(given)) {
+    headers[name] ??= [];
+    headers[name].push(keyBytes(value));
+  }
+  return headers;
+}
+
+function timestampOf(time: string | null | undefined): number | undefined {
+  if (time === undefined || time === null) return undefined;
+  const timestamp = /(Z|[+-]\d\d:?\d\d)$/i.test(time) ? Date.parse(time) : Number.NaN;
+  if (timestamp > 0) return timestamp;
+  throw new Error('its time is not an ISO string with a zone, after the start of 1970');
+}
+
+/** A format can also fail for reasons that are not the record's, such as a schema registry that is down. */
+function blame(record: unknown, cause: unknown): TailraceError {
+  const known = cause instanceof TailraceError ? cause : undefined;
+  if (known && known.kind !== 'record') return known;
+  const subject = isChange(record) ? `change ${record.id} of ${record.table}` : 'a record';
+  const problem = `${subject} cannot be written to Kafka: ${known?.problem ?? messageOf(cause)}`;
+  return new TailraceError(isNetworkFault(cause) ? 'transient' : 'record', problem, {
+    remedy: known?.remedy,
+    record,
+    cause: known ? known.cause : cause,
+  });
+}

@@ -1,0 +1,75 @@
+import {
+  type PlainSink,
+  parseOptions,
+  type Sink,
+  type SinkContext,
+  type SinkWriter,
+  type TransactionalSink,
+} from '@tailrace/core';
+import { Cluster } from '../client/cluster.ts';
+import type { OutgoingKafkaMessage } from '../envelope.ts';
+import { Destinations } from './destinations.ts';
+import { Notebook } from './notebook.ts';
+import { type KafkaSinkOptions, type SinkSettings, sinkOptions } from './options.ts';
+import { openOutlet, type WriterSetup } from './outlet.ts';
+import { ensureTopic } from './topics.ts';
+import { TransactionWriter } from './transactions.ts';
+
+type Bare<T> = NoInfer<KafkaSinkOptions<T>> & { readonly envelope?: false | undefined };
+type Enveloped<T extends OutgoingKafkaMessage<unknown>> = NoInfer<KafkaSinkOptions<T, NonNullable<T['value']>>> & {
+  readonly envelope: true;
+};
+
+/**
+ * Writes to Kafka topics, exactly once by default, in order for each key. With `envelope`, each record gives its own
+ * `key`, `headers`, `time` and `value`.
+ *
+ * @example
+ * changes.pipe(write(kafkaSink({ brokers: 'localhost:9092', topic: 'shop.{table}' })))
+ */
+export function kafkaSink<T>(
+  options: Bare<T> & { readonly guarantee?: 'exactly-once' | undefined },
+): TransactionalSink<T>;
+export function kafkaSink<T>(options: Bare<T> & { readonly guarantee: 'at-least-once' }): PlainSink<T>;
+export function kafkaSink<T extends OutgoingKafkaMessage<unknown>>(options: Enveloped<T>): Sink<T>;
+export function kafkaSink<T>(options: Bare<T>): Sink<T>;
+export function kafkaSink(options: unknown): Sink<unknown> {
+  const settings = parseOptions('kafkaSink', sinkOptions, options);
+  if (settings.guarantee === 'at-least-once') {
+    return { name: 'kafka', open: (context) => open(settings, context, idempotentWriter) };
+  }
+  const history = { timedOut: false };
+  return {
+    name: 'kafka',
+    transactional: true,
+    open: (context) => open(settings, context, async (setup) => new TransactionWriter(setup, history)),
+  };
+}
+
+async function open<W>(
+  settings: SinkSettings,
+  context: SinkContext,
+  writerFor: (setup: WriterSetup) => Promise<W>,
+): Promise<W> {
+  Destinations.checkTables(context, settings);
+  return Cluster.open(settings, context.signal, async (cluster) => {
+    const topics = Destinations.foreseen(context, settings);
+    for (const topic of topics) context.refuseIfCaptured(cluster.resource(topic));
+    await cluster.describe(topics);
+    for (const topic of topics) if (!cluster.topic(topic)) await ensureTopic(cluster, topic, settings.createTopics);
+    return writerFor({ cluster, settings, context, notebook: await Notebook.open(cluster, settings, context) });
+  });
+}
+
+async function idempotentWriter(setup: WriterSetup): Promise<SinkWriter<unknown>> {
+  const { packer, layout, send } = await openOutlet(setup);
+  return {
+    async write(records) {
+      const shipment = await packer.pack(records);
+      if (layout.hasNews) await send(setup.notebook.shipmentOf({ layout: layout.toJSON() }));
+      layout.hasNews = false;
+      await send(shipment);
+    },
+    close: async () => setup.cluster.close(),
+  };
+}

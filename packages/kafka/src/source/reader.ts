@@ -1,0 +1,235 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Chunk,
+  type Json,
+  type Positions,
+  type SourceContext,
+  type SourceReader,
+  TailraceError,
+} from '@tailrace/core';
+import type { Cluster } from '../client/cluster.ts';
+import { committedOffsets, type Offsets, offsetsAt, outsider } from '../client/offsets.ts';
+import { splitOf, type TopicPartition } from '../client/protocol.ts';
+import { Bell } from './bell.ts';
+import { chunksOf } from './chunks.ts';
+import { Commits } from './commits.ts';
+import { type Cursor, Fetcher } from './fetcher.ts';
+import { headOf } from './head.ts';
+import { type Deal, Member } from './member.ts';
+import type { SourceSettings } from './options.ts';
+import { checkTopic, offsetIn, positionAt, topicIdIn } from './position.ts';
+import type { Selection } from './selection.ts';
+
+export interface ReaderSetup {
+  readonly cluster: Cluster;
+  readonly context: SourceContext;
+  readonly settings: SourceSettings;
+  readonly selection: Selection;
+  readonly group: string | undefined;
+  /** The partitions that exist at first, and where those of them start that have no position. */
+  readonly partitions: readonly TopicPartition[];
+  readonly starts: Offsets;
+}
+
+/** A deal whose partitions have been claimed and are being fetched. */
+interface Seat {
+  readonly deal: Deal;
+  readonly fetcher: Fetcher;
+  chunks?: AsyncGenerator<Chunk<unknown>, undefined> | undefined;
+}
+
+const HEARTBEAT_INTERVAL_MS = 500;
+const DISCOVERY_INTERVAL_MS = 3000;
+const HANDOVER_WAIT_MS = 3000;
+
+/** Reads the partitions that it is dealt. A background loop keeps the deal up to date, however seldom `read` is called. */
+export class Reader implements SourceReader<unknown> {
+  readonly #setup: ReaderSetup;
+  readonly #member: Member | undefined;
+  readonly #commits: Commits;
+  readonly #bell = new Bell();
+  /** Every partition of the source, whoever reads it. */
+  #partitions: readonly TopicPartition[];
+  /** Undefined during a rebalance. */
+  #deal: Deal | undefined;
+  #seat: Seat | undefined;
+  #reclaims = 0;
+  /** The furthest that the runtime is known to stand. */
+  readonly #reported: Record<string, Json>;
+  /** Where the last records handed over end. */
+  #handedOver: Record<string, Json> = {};
+  /** The group's offsets for other members' partitions, not yet reported. */
+  #othersAt: Offsets = new Map();
+  #discoverAt = performance.now() + DISCOVERY_INTERVAL_MS;
+  #failure: { readonly error: unknown } | undefined;
+
+  constructor(setup: ReaderSetup) {
+    const { cluster, settings, group } = setup;
+    this.#setup = setup;
+    this.#partitions = setup.partitions;
+    this.#reported = { ...setup.context.positions };
+    this.#commits = new Commits(cluster);
+    this.#member = settings.topics && group ? new Member(cluster, group, settings.sessionTimeout) : undefined;
+    this.#keepDealing().catch((error: unknown) => this.#fail(error));
+  }
+
+  async read(): Promise<Chunk<unknown>> {
+    for (;;) {
+      if (this.#failure) throw this.#failure.error;
+      const [deal, seat] = [this.#deal, this.#seat];
+      let chunk: Chunk<unknown> | undefined;
+      if (!deal || this.#member?.mayHaveLapsed) await this.#bell.wait();
+      else if (seat?.deal !== deal) chunk = await this.#takeSeat(deal);
+      else chunk = this.#othersProgress(deal) ?? (await this.#nextChunk(seat));
+      if (!chunk) continue;
+      Object.assign(this.#reported, chunk.positions);
+      return chunk;
+    }
+  }
+
+  acknowledge(positions: Positions): Promise<void> {
+    this.#commits.acknowledged = positions;
+    if (!this.#deal) this.#bell.ring();
+    return this.#commits.flush();
+  }
+
+  async head(): Promise<(positions: Positions) => boolean> {
+    const { cluster, selection } = this.#setup;
+    const partitions = await selection.find(cluster);
+    if (!isDeepStrictEqual(partitions, this.#partitions)) this.#discoverAt = 0;
+    return headOf(cluster, partitions);
+  }
+
+  reclaim(): void {
+    this.#reclaims++;
+    this.#seat = undefined;
+    this.#handedOver = {};
+    this.#bell.ring();
+  }
+
+  async close(): Promise<void> {
+    this.#fail(new TailraceError('transient', 'the connection to Kafka was given up'));
+    try {
+      await this.#commits.flush();
+      await this.#member?.leave();
+    } finally {
+      this.#setup.cluster.close();
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.#bell.ring();
+  }
+
+  async #keepDealing(): Promise<void> {
+    const { group, context } = this.#setup;
+    while (!this.#failure) {
+      const alone = { partitions: this.#partitions, committer: group ? outsider(group) : undefined };
+      const deal = (await this.#member?.join(this.#partitions)) ?? alone;
+      context.logger.debug(`source "${context.id}" reads ${deal.partitions.map(splitOf).join(', ') || 'nothing'}`);
+      this.#deal = deal;
+      do this.#bell.ring();
+      while (await this.#stillHolds(deal));
+      this.#deal = undefined;
+      await this.#handOver();
+    }
+  }
+
+  async #stillHolds(deal: Deal): Promise<boolean> {
+    const { cluster, selection, settings, group } = this.#setup;
+    await cluster.pause(Math.min(HEARTBEAT_INTERVAL_MS, settings.sessionTimeout / 4));
+    if (this.#failure || (await this.#member?.heartbeat()) === false) return false;
+    if (group && deal.partitions.length < this.#partitions.length) {
+      const own = new Set(deal.partitions.map(splitOf));
+      const others = this.#partitions.filter((partition) => !own.has(splitOf(partition)));
+      this.#othersAt = await committedOffsets(cluster, group, others);
+    }
+    if (performance.now() < this.#discoverAt) return true;
+    this.#discoverAt = performance.now() + DISCOVERY_INTERVAL_MS;
+    const before = this.#partitions;
+    this.#partitions = await selection.require(cluster, () => true);
+    return isDeepStrictEqual(before, this.#partitions);
+  }
+
+  /** Gives what is on its way to the sinks a moment to be committed, so that the next owner need not repeat it. */
+  async #handOver(): Promise<void> {
+    const until = performance.now() + Math.min(HANDOVER_WAIT_MS, this.#setup.settings.sessionTimeout / 3);
+    const isPending = ([split, position]: [string, Json]): boolean =>
+      (offsetIn(this.#commits.acknowledged[split]) ?? -1n) < (offsetIn(position) ?? -1n);
+    while (!this.#failure && performance.now() < until && Object.entries(this.#handedOver).some(isPending)) {
+      await this.#bell.wait(until - performance.now());
+    }
+    await this.#commits.flush();
+    this.#commits.release();
+    this.#handedOver = {};
+    this.#othersAt = new Map();
+  }
+
+  /** Claims a deal's partitions. Its chunk fixes where they start, which a crash must not move. */
+  async #takeSeat(deal: Deal): Promise<Chunk<unknown> | undefined> {
+    const { cluster, context, settings, group } = this.#setup;
+    const reclaims = this.#reclaims;
+    this.#seat = undefined;
+    const claimed = this.#member ? await context.splits.claim(deal.partitions.map(splitOf)) : this.#reported;
+    const committed = group ? await committedOffsets(cluster, group, deal.partitions) : new Map();
+    const cursors = await this.#cursorsFor(deal.partitions, claimed, committed);
+    if (deal !== this.#deal || reclaims !== this.#reclaims) return undefined;
+
+    const positions = Object.fromEntries(cursors.map((at) => [splitOf(at), positionAt(at.offset, at.topicId)]));
+    this.#seat = { deal, fetcher: new Fetcher(cluster, cursors, settings.fetchBytes, this.#bell.ring) };
+    this.#commits.hold(deal, committed);
+    await this.#commits.flush();
+    return { records: [], bytes: 0, positions };
+  }
+
+  async #cursorsFor(partitions: readonly TopicPartition[], claimed: Positions, committed: Offsets): Promise<Cursor[]> {
+    const { cluster, starts } = this.#setup;
+    await cluster.describe([...new Set(partitions.map(({ topic }) => topic))]);
+    const knownOffset = (split: string): bigint | undefined => {
+      if (claimed[split] !== undefined || !this.#member) return offsetIn(claimed[split]) ?? starts.get(split);
+      // An acknowledgement that came during the rebalance could not be committed.
+      const [inGroup, durable] = [committed.get(split), offsetIn(this.#commits.acknowledged[split])];
+      return (durable ?? -1n) > (inGroup ?? -1n) ? durable : inGroup;
+    };
+    const unread = partitions.filter((partition) => knownOffset(splitOf(partition)) === undefined);
+    const earliest = await offsetsAt(cluster, unread, 'earliest');
+    return partitions.map(({ topic, partition }) => {
+      const split = splitOf({ topic, partition });
+      const topicId = cluster.topic(topic)?.id;
+      if (topicId === undefined) throw new TailraceError('transient', `topic "${topic}" has gone`);
+      const known = claimed[split] ?? this.#reported[split];
+      if (known !== undefined) checkTopic(cluster, topic, topicIdIn(known));
+      return { topic, partition, topicId, offset: knownOffset(split) ?? (earliest.get(split) as bigint) };
+    });
+  }
+
+  /** Reports how far other members are, so that `head` can cover the whole topic. */
+  #othersProgress(deal: Deal): Chunk<unknown> | undefined {
+    if (this.#othersAt.size === 0) return undefined;
+    const own = new Set(deal.partitions.map(splitOf));
+    const positions: Record<string, Json> = {};
+    for (const partition of this.#partitions) {
+      const split = splitOf(partition);
+      const [offset = -1n, topic] = [this.#othersAt.get(split), this.#setup.cluster.topic(partition.topic)];
+      const hasMoved = offset > (offsetIn(this.#reported[split]) ?? -1n);
+      if (topic && hasMoved && !own.has(split)) positions[split] = positionAt(offset, topic.id);
+    }
+    this.#othersAt = new Map();
+    return Object.keys(positions).length > 0 ? { records: [], bytes: 0, positions } : undefined;
+  }
+
+  /** Returns nothing if things may have changed meanwhile. */
+  async #nextChunk(seat: Seat): Promise<Chunk<unknown> | undefined> {
+    if (!seat.chunks) {
+      const runs = seat.fetcher.take();
+      if (!runs) return void (await this.#bell.wait());
+      seat.chunks = chunksOf(runs, this.#setup.settings);
+    }
+    const { value: chunk } = await seat.chunks.next();
+    if (!chunk) seat.chunks = undefined;
+    if (seat !== this.#seat || seat.deal !== this.#deal) return undefined;
+    if (chunk?.records.length) Object.assign(this.#handedOver, chunk.positions);
+    return chunk;
+  }
+}
