@@ -6,7 +6,7 @@ import { KinesisClient } from '@aws-sdk/client-kinesis';
 import { freePort, serverForSuite, startKinesis } from '@tailrace/dev';
 import { kinesisSink } from '@tailrace/kinesis';
 import { afterAll, afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { defaultClient, describeStream } from '../src/stream.ts';
+import { defaultClient, describeStream } from '../src/service/stream.ts';
 import { failure } from './stand-in.ts';
 import { gate, insert, movableClock, openSink, rejection, setUp, user } from './support.ts';
 

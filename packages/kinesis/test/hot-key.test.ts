@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { deliver } from '../src/deliver.ts';
-import { plan } from '../src/plan.ts';
+import { deliver } from '../src/sink/deliver.ts';
+import { plan } from '../src/sink/plan.ts';
 import { range } from './support.ts';
 
 test('a long run of one key is sent one record at a time, without looking through those that wait', async () => {

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { seededRandom } from '@tailrace/dev';
 import protobuf from 'protobufjs';
 import { describe, expect, test } from 'vitest';
-import { packAggregate } from '../src/kpl.ts';
-import { plan } from '../src/plan.ts';
+import { packAggregate } from '../src/service/kpl.ts';
+import { plan } from '../src/sink/plan.ts';
 import { deaggregate, range } from './support.ts';
 
 const samples = process.env.SAMPLES_DIR;

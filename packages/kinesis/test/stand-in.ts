@@ -12,6 +12,8 @@ export const failure = (status, type, message = 'scripted') => ({ status, body: 
  * Stands in front of an emulator to script what it cannot do. Assign to the result:
  * - `summary`: fields to add to the stream's description.
  * - `onRequest(action, input)`: may wait, and may return a reply in place of the emulator's.
+ * - `onReply(action, body, input)`: may change a successful reply to anything but PutRecords.
+ * - `clockShift`: milliseconds to add to the date of replies.
  * - `refuse(entry)`: an error code for one entry of PutRecords.
  * - `forward = false`: accepts entries without the emulator, which knows only records up to 1 MiB.
  */
@@ -20,6 +22,10 @@ export async function startStandIn(kinesis, clientOptions = {}) {
   const standIn = {
     summary: {},
     onRequest: () => undefined,
+    onReply: () => undefined,
+    clockShift: 0,
+    /** Each request but PutRecords, as `{ action, input, at }`. */
+    calls: [],
     refuse: () => undefined,
     forward: true,
     /** The entries of each PutRecords request. */
@@ -59,8 +65,10 @@ export async function startStandIn(kinesis, clientOptions = {}) {
     const action = request.headers['x-amz-target'].split('.')[1];
     const input = await readJson(request);
     if (action !== 'PutRecords') {
+      standIn.calls.push({ action, input, at: performance.now() });
       const reply = (await standIn.onRequest(action, input, request.headers)) ?? (await emulator(request, input));
       Object.assign(reply.body.StreamDescriptionSummary ?? {}, standIn.summary);
+      if (reply.status === 200) await standIn.onReply(action, reply.body, input);
       return reply;
     }
     const at = performance.now();
@@ -87,7 +95,12 @@ export async function startStandIn(kinesis, clientOptions = {}) {
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     answer(request).then(
       ({ status, body }) =>
-        response.writeHead(status, { 'content-type': 'application/x-amz-json-1.1' }).end(JSON.stringify(body)),
+        response
+          .writeHead(status, {
+            'content-type': 'application/x-amz-json-1.1',
+            date: new Date(Date.now() + standIn.clockShift).toUTCString(),
+          })
+          .end(JSON.stringify(body)),
       () => response.destroy(),
     );
   });

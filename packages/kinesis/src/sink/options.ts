@@ -1,7 +1,7 @@
 import type { KinesisClient } from '@aws-sdk/client-kinesis';
 import { type AnyChange, type Encoder, json, type Row, type RowOf, type Value } from '@tailrace/core';
 import { z } from 'zod';
-import { streamOption } from './stream.ts';
+import { clientOption, hasMethod, streamOption } from '../service/stream.ts';
 
 /** The row of a change, or a plain record itself. */
 type RowIn<T> = unknown extends T ? Row : T extends AnyChange ? RowOf<T> : T;
@@ -28,12 +28,11 @@ export interface KinesisSinkOptions<T> {
 
 export type KeyFunction = (row: Row, table: string | undefined) => unknown;
 
-const hasMethod = (name: string) => (value: unknown) => typeof Object(value)[name] === 'function';
 const column = z.string().min(1);
 
 export const sinkOptions = z.strictObject({
   stream: streamOption,
-  client: z.custom<KinesisClient>(hasMethod('send'), 'expected a KinesisClient').optional(),
+  client: clientOption,
   format: z.custom<Encoder<unknown>>(hasMethod('encode'), 'expected a format, such as json()').default(() => json()),
   partitionKey: z
     .union(

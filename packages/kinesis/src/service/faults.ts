@@ -6,7 +6,13 @@ const THROTTLED = new Set([
   'ProvisionedThroughputExceededException',
   'ThrottlingException',
 ]);
-const PASSING = new Set(['AbortError', 'InternalFailure', 'InternalFailureException', 'TimeoutError']);
+const PASSING = new Set([
+  'AbortError',
+  'ExpiredNextTokenException',
+  'InternalFailure',
+  'InternalFailureException',
+  'TimeoutError',
+]);
 const BAD_CREDENTIALS = new Set([
   'ExpiredTokenException',
   'IncompleteSignatureException',
@@ -15,6 +21,8 @@ const BAD_CREDENTIALS = new Set([
   'MissingAuthenticationTokenException',
   'UnrecognizedClientException',
 ]);
+
+const OF_CONSUMER = new Set<Action>(['DeregisterStreamConsumer', 'DescribeStreamConsumer', 'SubscribeToShard']);
 
 interface SdkError {
   readonly name?: string;
@@ -27,8 +35,21 @@ export function isThrottled(error: unknown): boolean {
   return error instanceof Error && THROTTLED.has(error.name);
 }
 
+export type Action =
+  | 'DeregisterStreamConsumer'
+  | 'DescribeStreamConsumer'
+  | 'DescribeStreamSummary'
+  | 'GetRecords'
+  | 'GetShardIterator'
+  | 'ListShards'
+  | 'PutRecords'
+  | 'RegisterStreamConsumer'
+  | 'SubscribeToShard';
+
+export const isNamed = (error: unknown, name: string): error is Error => error instanceof Error && error.name === name;
+
 /** Gives a failure of the AWS SDK its kind and remedy. */
-export function explain(cause: unknown, action: 'DescribeStreamSummary' | 'PutRecords', stream: string): TailraceError {
+export function explain(cause: unknown, action: Action, stream: string): TailraceError {
   const { name = 'Error', code, $metadata } = Object(cause) as SdkError;
   const status = $metadata?.httpStatusCode ?? 0;
   const message = messageOf(cause);
@@ -41,9 +62,9 @@ export function explain(cause: unknown, action: 'DescribeStreamSummary' | 'PutRe
     });
   }
   if (name === 'CredentialsProviderError') {
-    // A refresh can fail in passing. If they are gone for good, opening the sink again says so.
+    // A refresh can fail in passing. If they are gone for good, connecting again says so.
     return new TailraceError(
-      action === 'PutRecords' ? 'transient' : 'auth',
+      action === 'DescribeStreamSummary' ? 'auth' : 'transient',
       `${failed}: no AWS credentials were found`,
       {
         remedy:
@@ -64,7 +85,7 @@ export function explain(cause: unknown, action: 'DescribeStreamSummary' | 'PutRe
   }
   if (name === 'AccessDeniedException') {
     return new TailraceError('auth', `${failed}: access is denied (${message})`, {
-      remedy: `Allow kinesis:${action} on the stream.`,
+      remedy: `Allow kinesis:${action} on the ${OF_CONSUMER.has(action) ? 'consumer' : 'stream'}.`,
       cause,
     });
   }
@@ -73,7 +94,7 @@ export function explain(cause: unknown, action: 'DescribeStreamSummary' | 'PutRe
       name === 'KMSAccessDeniedException' ? 'auth' : 'config',
       `${failed}: ${name}: ${message}`,
       {
-        remedy: "Check that the stream's KMS key is enabled, and allow kms:GenerateDataKey on it.",
+        remedy: `Check that the stream's KMS key is enabled, and allow kms:${action === 'PutRecords' ? 'GenerateDataKey' : 'Decrypt'} on it.`,
         cause,
       },
     );

@@ -1,5 +1,5 @@
 import { DescribeStreamSummaryCommand, KinesisClient } from '@aws-sdk/client-kinesis';
-import { NodeHttpHandler } from '@smithy/node-http-handler';
+import { NodeHttp2Handler, NodeHttpHandler } from '@smithy/node-http-handler';
 import { type Resource, TailraceError } from '@tailrace/core';
 import { z } from 'zod';
 import { explain } from './faults.ts';
@@ -12,6 +12,10 @@ export interface StreamAddress {
 
 export interface StreamSummary {
   readonly resource: Resource;
+  readonly arn: string;
+  /** Tells it from an earlier stream of the same name. */
+  readonly createdAt: number;
+  readonly retentionHours: number;
   /** For a record's data and partition key together. */
   readonly maxRecordBytes: number;
   /** False under `AUTO` distribution, where Kinesis ignores partition keys. */
@@ -20,7 +24,12 @@ export interface StreamSummary {
 
 const NAME_OR_ARN = /^(arn:aws[a-z-]*:kinesis:[a-z\d-]+:\d{12}:stream\/)?[\w.-]{1,128}$/;
 const DEFAULT_MAX_RECORD_KIB = 1024;
+const DEFAULT_RETENTION_HOURS = 24;
 const TIMEOUTS = { connectionTimeout: 10_000, socketTimeout: 30_000, requestTimeout: 120_000 };
+
+export const hasMethod = (name: string) => (value: unknown) => typeof Object(value)[name] === 'function';
+
+export const clientOption = z.custom<KinesisClient>(hasMethod('send'), 'expected a KinesisClient').optional();
 
 export const streamOption = z
   .string()
@@ -37,6 +46,14 @@ export function defaultClient({ StreamARN }: StreamAddress, timeouts = TIMEOUTS)
   return new KinesisClient({
     region: StreamARN?.split(':')[3],
     requestHandler: new NodeHttpHandler({ ...timeouts, throwOnRequestTimeout: true }),
+  });
+}
+
+/** The same over HTTP/2, for enhanced fan-out. Each subscription has a connection of its own. */
+export function defaultHttp2Client({ StreamARN }: StreamAddress): KinesisClient {
+  return new KinesisClient({
+    region: StreamARN?.split(':')[3],
+    requestHandler: new NodeHttp2Handler({ disableConcurrentStreams: true }),
   });
 }
 
@@ -65,6 +82,9 @@ export async function describeStream(
   }
   return {
     resource: { system: summary.StreamARN.replace(/:stream\/.*/, ''), name },
+    arn: summary.StreamARN,
+    createdAt: summary.StreamCreationTimestamp?.getTime() ?? 0,
+    retentionHours: summary.RetentionPeriodHours ?? DEFAULT_RETENTION_HOURS,
     maxRecordBytes: (summary.MaxRecordSizeInKiB ?? DEFAULT_MAX_RECORD_KIB) * 1024,
     routesByKey: summary.RecordDistributionStrategy !== 'AUTO',
   };

@@ -1,4 +1,4 @@
-import { AGGREGATE_OVERHEAD, PART_OVERHEAD } from './kpl.ts';
+import { AGGREGATE_OVERHEAD, PART_OVERHEAD } from '../service/kpl.ts';
 import type { Message } from './messages.ts';
 
 /** One Kinesis record. PutRecords keeps no order, so an entry is sent only once those that it follows are stored. */

@@ -1,14 +1,11 @@
 import { type KinesisClient, PutRecordsCommand, type PutRecordsRequestEntry } from '@aws-sdk/client-kinesis';
 import { type Logger, TailraceError } from '@tailrace/core';
+import { explain, isThrottled } from '../service/faults.ts';
+import { packAggregate } from '../service/kpl.ts';
+import { whenPersistent } from '../service/refusals.ts';
+import type { StreamAddress } from '../service/stream.ts';
 import type { Put } from './deliver.ts';
-import { explain, isThrottled } from './faults.ts';
-import { packAggregate } from './kpl.ts';
 import type { Entry } from './plan.ts';
-import type { StreamAddress } from './stream.ts';
-
-/** Refusals that go on for this long, with no pause as long, are worth a warning. */
-const PERSISTENT_MS = 5000;
-const WARNING_INTERVAL_MS = 60_000;
 
 /** PutRecords on one stream. The client repeats a request that fails whole; if it gives up, so does the write. */
 export function putRecords(
@@ -50,21 +47,12 @@ function toRequestEntry({ key, bodies }: Entry): PutRecordsRequestEntry {
 }
 
 function warnWhenPersistent(stream: string, logger: Logger): (refusal: Error) => void {
-  let since = 0;
-  let last = -Infinity;
-  let warned = -Infinity;
-  return (refusal) => {
-    const now = performance.now();
-    if (now - last > PERSISTENT_MS) since = now;
-    last = now;
-    if (now - since < PERSISTENT_MS || now - warned < WARNING_INTERVAL_MS) return;
-    warned = now;
-    const duration = `${Math.round((now - since) / 1000)} s`;
+  return whenPersistent((duration, refusal) =>
     logger.warn(
       isThrottled(refusal)
         ? `Stream "${stream}" has throttled writes for ${duration}; still retrying. Add shards, spread the partition keys, or set aggregate: true.`
         : `Stream "${stream}" has failed to store records for ${duration}; still retrying.`,
       { code: refusal.name, detail: refusal.message },
-    );
-  };
+    ),
+  );
 }

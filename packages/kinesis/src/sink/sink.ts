@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { type PlainSink, parseOptions, type SinkContext, type SinkWriter, TailraceError } from '@tailrace/core';
+import { defaultClient, describeStream, type StreamSummary } from '../service/stream.ts';
 import { deliver } from './deliver.ts';
 import { toMessages } from './messages.ts';
 import { type KinesisSinkOptions, type SinkSettings, sinkOptions } from './options.ts';
 import { checkTables } from './partition.ts';
 import { plan } from './plan.ts';
 import { putRecords } from './put.ts';
-import { defaultClient, describeStream, type StreamSummary } from './stream.ts';
 
 /** A stream's record limit and distribution can be changed while it is written. */
 const SUMMARY_LIFETIME_MS = 60_000;

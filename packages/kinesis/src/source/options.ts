@@ -1,0 +1,85 @@
+import type { KinesisClient } from '@aws-sdk/client-kinesis';
+import { type Decoder, json } from '@tailrace/core';
+import { z } from 'zod';
+import { clientOption, hasMethod, streamOption } from '../service/stream.ts';
+import { CALL_INTERVAL_MS } from './feed.ts';
+
+/** The time is a `Date`, milliseconds since 1970, or an ISO string with a zone. */
+export type Start = 'earliest' | 'latest' | { readonly time: Date | number | string };
+
+export interface KinesisSourceOptions<T> {
+  /** The stream's name or ARN. */
+  readonly stream: string;
+  /** Your own client, which is never destroyed here. By default one is made from the standard AWS environment. */
+  readonly client?: KinesisClient | undefined;
+  /** Default: `json()`. */
+  readonly format?: Decoder<T> | undefined;
+  /** Where a first run begins. Default: `earliest`. */
+  readonly start?: Start | undefined;
+  /** Enhanced fan-out: `true` registers a consumer for this source, and a name uses one of yours. Default: polling. */
+  readonly fanOut?: boolean | string | undefined;
+  /** Milliseconds between polls of a shard that has nothing more, at least 200. Default: 500. */
+  readonly pollInterval?: number | undefined;
+  /** A larger message counts as undecodable. Default: 10 MiB, the most that Kinesis stores. */
+  readonly maxMessageBytes?: number | undefined;
+}
+
+/** A record with what Kinesis knows of its message. It is plain data, so it can be stored and staged. */
+export interface KinesisMessage<T> {
+  readonly stream: string;
+  readonly shard: string;
+  /** Decimal digits. The parts of an aggregate share one. */
+  readonly sequenceNumber: string;
+  /** The place in its aggregate, from 0; otherwise 0. */
+  readonly subSequenceNumber: number;
+  /** The approximate arrival, as an ISO string in UTC. */
+  readonly time: string;
+  /** The partition key. Null under `AUTO` distribution. */
+  readonly key: string | null;
+  /** Known only for the parts of an aggregate. */
+  readonly explicitHashKey: string | null;
+  readonly value: T;
+}
+
+const START_RULE =
+  "expected 'earliest', 'latest' or { time }, with a Date, milliseconds, or an ISO time with a zone, such as 2026-01-31T09:00:00Z";
+const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(?:Z|([+-]\d\d):?(\d\d)?)$/i;
+
+const zonedTime = z
+  .string()
+  .trim()
+  .transform((text) =>
+    text.replace(
+      ZONED_TIME,
+      (_, day, clock, seconds = ':00', hours = '+00', minutes = '00') => `${day}T${clock}${seconds}${hours}:${minutes}`,
+    ),
+  )
+  .pipe(z.iso.datetime({ offset: true, error: START_RULE }))
+  .transform(Date.parse);
+
+const time = z.union([z.date().transform(Number), z.int(), zonedTime], START_RULE).pipe(z.number().min(0).max(8.64e15));
+
+export const sourceOptions = z.strictObject({
+  stream: streamOption,
+  client: clientOption,
+  format: z.custom<Decoder<unknown>>(hasMethod('decode'), 'expected a format, such as json()').default(() => json()),
+  start: z.union([z.enum(['earliest', 'latest']), z.strictObject({ time })], START_RULE).default('earliest'),
+  fanOut: z
+    .union([
+      z.boolean(),
+      z
+        .string()
+        .trim()
+        .regex(/^[\w.-]{1,128}$/, 'expected a consumer\'s name (up to 128 letters, digits, "_", "." and "-")'),
+    ])
+    .default(false),
+  envelope: z.boolean().default(false),
+  // Well within the five minutes that an iterator lasts.
+  pollInterval: z.int().min(CALL_INTERVAL_MS).max(60_000).default(500),
+  maxMessageBytes: z
+    .int()
+    .min(1)
+    .default(10 * 2 ** 20),
+});
+
+export type SourceSettings = z.output<typeof sourceOptions>;
