@@ -1,4 +1,5 @@
 export { type Random, seededRandom } from '@tailrace/testing';
+export { type DebeziumPeer, type DebeziumRecord, startDebezium } from './peers/debezium.ts';
 export { mavenClassPath, QUICK_JVM, requireProgram } from './servers/java.ts';
 export { type KafkaOptions, type KafkaServer, startKafka } from './servers/kafka.ts';
 export { startKinesis, startKinesisLocal } from './servers/kinesis.ts';

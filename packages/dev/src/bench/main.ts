@@ -6,6 +6,7 @@ const BENCHMARKS: Record<string, () => Promise<{ benchmark: Benchmark }>> = {
   'postgres-capture': () => import('./postgres-capture.ts'),
   'postgres-backfill': () => import('./postgres-backfill.ts'),
   'postgres-large-transaction': () => import('./postgres-large-transaction.ts'),
+  'kafka-copy': () => import('./kafka-copy.ts'),
   'staged-commit': () => import('./staged-commit.ts'),
   'state-size': () => import('./state-size.ts'),
 };

@@ -9,6 +9,8 @@ type Codec = (packed: Buffer, limit: number) => Buffer;
 /** The Java client cuts snappy data into blocks, behind this mark and two version numbers. */
 const XERIAL_MARK = Buffer.from('\x82SNAPPY\0', 'latin1');
 
+const ZSTD_SINGLE_SEGMENT = 0x20;
+
 const tooLarge = (limit: number): Error => new RangeError(`it unpacks to more than ${limit} bytes`);
 
 const gzip: Codec = (packed, limit) => gunzipSync(packed, { maxOutputLength: limit });
@@ -35,6 +37,18 @@ const lz4Frame: Codec = (packed, limit) => {
   return target.subarray(0, size);
 };
 
+/** The decoder allocates whatever window a frame's header asks for, though none need be larger than the output. */
+function withBoundedWindow(frame: Buffer, limit: number): Buffer {
+  const descriptor = frame.readUInt8(4);
+  if (descriptor & ZSTD_SINGLE_SEGMENT) {
+    const sizeAt = 5 + ((1 << (descriptor & 3)) >> 1);
+    if (frame.readUIntLE(sizeAt, Math.min(1 << (descriptor >> 6), 6)) > limit) throw tooLarge(limit);
+    return frame;
+  }
+  const widest = (Math.ceil(Math.log2(limit)) - 10) << 3;
+  return frame.readUInt8(5) > widest ? Buffer.from(frame).fill(widest, 5, 6) : frame;
+}
+
 const zstd: Codec = (packed, limit) => {
   const blocks: Uint8Array[] = [];
   let size = 0;
@@ -43,7 +57,7 @@ const zstd: Codec = (packed, limit) => {
     if (size > limit) throw tooLarge(limit);
     blocks.push(block);
   });
-  stream.push(packed, true);
+  stream.push(withBoundedWindow(packed, limit), true);
   return Buffer.concat(blocks);
 };
 

@@ -1,6 +1,13 @@
 import { type Decoder, json } from '@tailrace/core';
 import { z } from 'zod';
-import { type ConnectionOptions, connectionOptions, topicName, withMethod } from '../client/options.ts';
+import {
+  type ConnectionOptions,
+  connectionOptions,
+  isTopicName,
+  TOPIC_RULE,
+  topicName,
+  withMethod,
+} from '../client/options.ts';
 
 /** A `Date`, milliseconds since 1970, or an ISO string with a zone. */
 export type Time = Date | number | string;
@@ -44,7 +51,7 @@ interface Assigning {
 
 export type KafkaSourceOptions<T> = CommonOptions<T> & (Subscribing | Assigning);
 
-const TIME_RULE = 'expected a Date, milliseconds, or an ISO time with a zone, such as 2026-01-31T09:00:00Z';
+const TIME_RULE = 'a time is a Date, milliseconds, or an ISO time with a zone, such as 2026-01-31T09:00:00Z';
 
 const isoTime = z
   .string()
@@ -56,7 +63,7 @@ const isoTime = z
 
 const time = z.union([z.date().transform(Number), z.int(), isoTime], TIME_RULE).pipe(z.number().min(0));
 const starts = [z.enum(['earliest', 'latest']), z.strictObject({ time })] as const;
-const START_RULE = `expected 'earliest', 'latest' or { time }; for the time, ${TIME_RULE}`;
+const START_RULE = `expected 'earliest', 'latest' or { time }; ${TIME_RULE}`;
 const offset = z.union([z.bigint(), z.int().transform(BigInt)]).pipe(z.bigint().min(0n));
 
 const assignment = z
@@ -69,6 +76,8 @@ const assignment = z
     error: 'an offset needs a partition',
   });
 
+const NAME_RULE = `expected a name, or a RegExp for a pattern; ${TOPIC_RULE}`;
+
 const wholeName = z
   .instanceof(RegExp)
   .transform(({ source, flags }) => new RegExp(`^(?:${source})$`, flags.replace(/[gy]/g, '')));
@@ -78,7 +87,7 @@ export const sourceOptions = connectionOptions
     topics: z
       .preprocess(
         (given) => [given].flat(),
-        z.array(z.union([topicName, wholeName], 'expected a name or a RegExp')).min(1),
+        z.array(z.union([z.string().trim().refine(isTopicName, NAME_RULE), wholeName], NAME_RULE)).min(1),
       )
       .optional(),
     assign: z.array(assignment).min(1).optional(),

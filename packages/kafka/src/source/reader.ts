@@ -55,7 +55,7 @@ export class Reader implements SourceReader<unknown> {
   #seat: Seat | undefined;
   #reclaims = 0;
   /** The furthest that the runtime is known to stand. */
-  readonly #reported: Record<string, Json>;
+  #reported: Record<string, Json>;
   /** Where the last records handed over end. */
   #handedOver: Record<string, Json> = {};
   /** The group's offsets for other members' partitions, not yet reported. */
@@ -104,6 +104,7 @@ export class Reader implements SourceReader<unknown> {
     this.#reclaims++;
     this.#seat = undefined;
     this.#handedOver = {};
+    this.#reported = {};
     this.#bell.ring();
   }
 
@@ -180,7 +181,7 @@ export class Reader implements SourceReader<unknown> {
     this.#seat = { deal, fetcher: new Fetcher(cluster, cursors, settings.fetchBytes, this.#bell.ring) };
     this.#commits.hold(deal, committed);
     await this.#commits.flush();
-    return { records: [], bytes: 0, positions };
+    return reclaims === this.#reclaims ? { records: [], bytes: 0, positions } : undefined;
   }
 
   async #cursorsFor(partitions: readonly TopicPartition[], claimed: Positions, committed: Offsets): Promise<Cursor[]> {

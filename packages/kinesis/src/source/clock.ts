@@ -1,4 +1,6 @@
 export const HOUR = 3_600_000;
+/** Arrival times are approximate, and can go backwards. */
+export const ARRIVAL_MARGIN_MS = 5000;
 /** HTTP dates are cut down to whole seconds. */
 export const DATE_RESOLUTION = 1000;
 

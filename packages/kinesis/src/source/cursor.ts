@@ -57,7 +57,7 @@ export class Cursor {
     for (;;) {
       for await (const page of feed(this.shard, () => this.#start(), signal)) {
         // Ending too soon would lose the rest of the shard, so an end that names no children is checked.
-        const isLast = page.isLast && (page.namesChildren || (await view.isClosed(this.shard)));
+        const isLast = page.isLast && (page.namesChildren || (await view.isClosedNow(this.shard)));
         signal.throwIfAborted();
         await this.#offer({ ...page, isLast });
         signal.throwIfAborted();
@@ -69,7 +69,7 @@ export class Cursor {
 
   async #offer(page: Page): Promise<void> {
     const { view, budget, onSlice, onIdle } = this.#context;
-    const slices = slicesOf(page, this.position, view.summary.retentionHours);
+    const slices = slicesOf(page, this.position, view.summary.retentionHours, view.seenOpenAt(this.shard));
     const taken = new Promise<void>((release) => {
       this.#held = { slices, release };
     });

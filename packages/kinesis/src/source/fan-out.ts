@@ -2,7 +2,8 @@ import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type KinesisClient, type StartingPosition, SubscribeToShardCommand } from '@aws-sdk/client-kinesis';
 import { isNamed, isThrottled } from '../service/faults.ts';
-import { ARRIVAL_MARGIN_MS, backOff, bytesOf, explainRead, type Feed, type FeedContext, type Page } from './feed.ts';
+import { ARRIVAL_MARGIN_MS } from './clock.ts';
+import { backOff, bytesOf, explainRead, type Feed, type FeedContext, type Page } from './feed.ts';
 
 /** Even an idle shard sends an event about every 5 s. */
 const MAX_SILENCE_MS = 35_000;
@@ -12,12 +13,7 @@ const FRESH_AFTER_MS = 1000;
 const TURN_MS = 250;
 
 /** Reads shards through a consumer's subscriptions, renewing each when Kinesis ends it. */
-export function fanOut(
-  { view, budget, noteRefusal }: FeedContext,
-  client: KinesisClient,
-  consumer: string,
-  maxSilence = MAX_SILENCE_MS,
-): Feed {
+export function fanOut({ view, budget, noteRefusal }: FeedContext, client: KinesisClient, consumer: string): Feed {
   /** Waits for room in memory, and with a backlog also for a turn. */
   async function whenAdmitted<R>(isBehind: boolean, pull: () => Promise<R>): Promise<R> {
     const { pulled } = await budget.admit(async () => {
@@ -31,7 +27,7 @@ export function fanOut(
   async function* subscription(shard: string, start: StartingPosition, signal: AbortSignal): AsyncGenerator<Page> {
     const ending = new AbortController();
     const link = addAbortListener(signal, () => ending.abort(signal.reason));
-    const guarded = <R>(work: Promise<R>): Promise<R> => unlessSilent(work, ending.signal, maxSilence);
+    const guarded = <R>(work: Promise<R>): Promise<R> => unlessSilent(work, ending.signal);
     /** The next event was sent no earlier than this. */
     let sentAfter = view.clock.now();
     try {
@@ -54,6 +50,7 @@ export function fanOut(
           records,
           bytes: bytesOf(records),
           reached: behind === 0 ? sentAfter : sentAfter - (behind ?? Infinity) - ARRIVAL_MARGIN_MS,
+          isAtTip: behind === 0,
           continuation: continuation ?? undefined,
           isLast: !continuation,
           namesChildren: Boolean(children?.length),
@@ -87,7 +84,7 @@ export function fanOut(
 const timeout = (message: string): Error => Object.assign(new Error(message), { name: 'TimeoutError' });
 
 /** The SDK watches neither the signal nor the time once events have begun. */
-function unlessSilent<R>(work: Promise<R>, signal: AbortSignal, maxSilence: number): Promise<R> {
+function unlessSilent<R>(work: Promise<R>, signal: AbortSignal): Promise<R> {
   return new Promise<R>((resolve, reject) => {
     const stop = (): void => {
       clearTimeout(timer);
@@ -97,7 +94,10 @@ function unlessSilent<R>(work: Promise<R>, signal: AbortSignal, maxSilence: numb
       stop();
       reject(reason);
     };
-    const timer = setTimeout(() => fail(timeout(`the subscription was silent for ${maxSilence} ms`)), maxSilence);
+    const timer = setTimeout(
+      () => fail(timeout(`the subscription was silent for ${MAX_SILENCE_MS / 1000} s`)),
+      MAX_SILENCE_MS,
+    );
     const link = addAbortListener(signal, () => fail(signal.reason));
     work.finally(stop).then(resolve, reject);
   });

@@ -6,8 +6,6 @@ import type { PageBudget } from './page-budget.ts';
 import { RESET_REMEDY } from './positions.ts';
 import type { StreamView } from './stream-view.ts';
 
-/** Arrival times are approximate, and can go backwards. */
-export const ARRIVAL_MARGIN_MS = 5000;
 /** A shard takes five calls a second. */
 export const CALL_INTERVAL_MS = 200;
 const MAX_BACKOFF_MS = 2000;
@@ -18,6 +16,8 @@ export interface Page {
   readonly bytes: number;
   /** All that arrived before this time is in this page or an earlier one. -Infinity if the reply does not tell. */
   readonly reached: number;
+  /** The shard has nothing more for now. */
+  readonly isAtTip: boolean;
   /** A sequence number to resume after, which may lie beyond the last record. */
   readonly continuation?: string | undefined;
   /** Kinesis offers no next page. */

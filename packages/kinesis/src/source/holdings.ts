@@ -28,6 +28,8 @@ export class Holdings {
   #reclaims = 0;
   /** Where the splits that are not this process's stood at the last look. */
   #others: Positions = {};
+  /** The shards that had positions then. One that another process has forgotten is forgotten here too. */
+  #known: readonly string[] = [];
   /** Something was told that decides what may be read, and counts only once it is committed. */
   #mustCommit = false;
 
@@ -52,11 +54,7 @@ export class Holdings {
     this.#mustCommit = false;
     if (performance.now() - view.listedAt > VIEW_LIFETIME_MS) await view.refresh();
 
-    const peeked = await splits.peek([
-      ORIGIN,
-      ...view.shards.flatMap(({ id, parents }) => [id, ...parents]),
-      ...Object.keys(this.#others),
-    ]);
+    const peeked = await splits.peek();
     const { origin, shards } = parsePositions(peeked);
     const leads = splits.share([ORIGIN]).length > 0;
     if (!origin) return this.#awaitOrigin(leads);
@@ -81,9 +79,12 @@ export class Holdings {
       Array.from(this.#cursors, ([shard, { position }]) => [shard, position] as const),
       origin,
     );
-    const own = new Set(mine);
+    const own = new Set([...mine, ...chores]);
     this.#others = Object.fromEntries(Object.entries(peeked).filter(([split]) => !own.has(split)));
-    return chores.length > 0 ? this.#decide(Object.fromEntries(chores.map((shard) => [shard, null]))) : undefined;
+    const forgotten = [...chores, ...this.#known.filter((shard) => !shards.has(shard))];
+    this.#known = [...shards.keys()];
+    if (forgotten.length === 0) return undefined;
+    return this.#decide(Object.fromEntries(forgotten.map((shard) => [shard, null])));
   }
 
   /** Notes the positions of a chunk that is about to be returned. */

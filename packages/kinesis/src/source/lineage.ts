@@ -4,7 +4,6 @@ export interface Shard {
   readonly id: string;
   /** One after a split, two after a merge. An expired parent is named here, but is no longer listed. */
   readonly parents: readonly string[];
-  readonly isOpen: boolean;
 }
 
 export interface Lineage {

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TailraceError } from '@tailrace/core';
-import { DATE_RESOLUTION } from './clock.ts';
-import { ARRIVAL_MARGIN_MS } from './feed.ts';
+import { ARRIVAL_MARGIN_MS, DATE_RESOLUTION } from './clock.ts';
 import type { SourceSettings } from './options.ts';
 import { FORMAT, type Origin } from './positions.ts';
 import type { Retention } from './retention.ts';

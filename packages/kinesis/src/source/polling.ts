@@ -1,16 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GetRecordsCommand, GetShardIteratorCommand, type StartingPosition } from '@aws-sdk/client-kinesis';
 import { isNamed, isThrottled } from '../service/faults.ts';
-import {
-  ARRIVAL_MARGIN_MS,
-  backOff,
-  bytesOf,
-  CALL_INTERVAL_MS,
-  explainRead,
-  type Feed,
-  type FeedContext,
-  type Page,
-} from './feed.ts';
+import { ARRIVAL_MARGIN_MS } from './clock.ts';
+import { backOff, bytesOf, CALL_INTERVAL_MS, explainRead, type Feed, type FeedContext, type Page } from './feed.ts';
 
 /** What a shard may be read at in a second, which is also the size that pages aim for. */
 const BYTES_PER_SECOND = 2 * 1024 * 1024;
@@ -49,14 +41,27 @@ export function polling({ view, budget, noteRefusal }: FeedContext, pace: Pace):
     // A page that was cut short by its size can have more records of the same instant behind it.
     const isAtTip = behind === 0 && records.length < limit && bytes < BYTES_PER_SECOND;
     const reached = isAtTip ? sentAt : behind && records.length === 0 ? sentAt - behind - ARRIVAL_MARGIN_MS : -Infinity;
-    const page: Page = { records, bytes, reached, isLast: !next, namesChildren: Boolean(reply.ChildShards?.length) };
-    return { page, next, isAtTip };
+    const page: Page = {
+      records,
+      bytes,
+      reached,
+      isAtTip,
+      isLast: !next,
+      namesChildren: Boolean(reply.ChildShards?.length),
+    };
+    return { page, next };
   }
 
-  async function rest({ bytes, reached }: Page, isAtTip: boolean, since: number, signal: AbortSignal): Promise<void> {
+  async function rest(
+    shard: string,
+    { bytes, reached, isAtTip }: Page,
+    since: number,
+    signal: AbortSignal,
+  ): Promise<void> {
     const allowance = Math.max(CALL_INTERVAL_MS, (bytes / BYTES_PER_SECOND) * 1000);
     for (;;) {
-      const pause = isAtTip && !pace.isAwaitedAfter(reached) ? Math.max(pace.interval, allowance) : allowance;
+      const isIdle = isAtTip && view.isOpen(shard) && !pace.isAwaitedAfter(reached);
+      const pause = isIdle ? Math.max(pace.interval, allowance) : allowance;
       const left = since + pause - performance.now();
       if (left <= 0) return;
       await sleep(Math.min(left, CALL_INTERVAL_MS), undefined, { signal });
@@ -82,13 +87,13 @@ export function polling({ view, budget, noteRefusal }: FeedContext, pace: Pace):
         continue;
       }
       const fetchedAt = performance.now();
-      const { page, next, isAtTip } = fetched;
+      const { page, next } = fetched;
       const { length } = page.records;
       if (length > 0) limit = Math.min(Math.ceil((BYTES_PER_SECOND * length) / (page.bytes + 1)), MAX_RECORDS);
       [iterator, refusals] = [next, 0];
       yield page;
       if (page.isLast) return;
-      await rest(page, isAtTip, fetchedAt, signal);
+      await rest(shard, page, fetchedAt, signal);
     }
   };
 }

@@ -1,6 +1,6 @@
 import { TailraceError } from '@tailrace/core';
-import { HOUR } from './clock.ts';
-import { ARRIVAL_MARGIN_MS, type Feed } from './feed.ts';
+import { ARRIVAL_MARGIN_MS, HOUR } from './clock.ts';
+import type { Feed } from './feed.ts';
 import { type Origin, RESET_REMEDY, type ShardPosition } from './positions.ts';
 import type { StreamView } from './stream-view.ts';
 

@@ -1,6 +1,7 @@
 import type { _Record as KinesisRecord } from '@aws-sdk/client-kinesis';
 import { type Part, unpackAggregate } from '../service/kpl.ts';
-import { ARRIVAL_MARGIN_MS, type Page } from './feed.ts';
+import { ARRIVAL_MARGIN_MS } from './clock.ts';
+import type { Page } from './feed.ts';
 import { compareSequences, FORMAT, type ShardPosition } from './positions.ts';
 
 const MAX_SLICE_WEIGHT = 256 * 1024;
@@ -24,7 +25,12 @@ export interface Slice {
 const arrivalOf = (record: KinesisRecord): number => record.ApproximateArrivalTimestamp?.getTime() ?? Date.now();
 
 /** Cuts what a page holds beyond `from` into slices, at least one. A cut can fall inside an aggregate. */
-export function* slicesOf(page: Page, from: ShardPosition, retentionHours: number): Generator<Slice, void> {
+export function* slicesOf(
+  page: Page,
+  from: ShardPosition,
+  retentionHours: number,
+  seenOpenAt: number | undefined,
+): Generator<Slice, void> {
   const unread = page.records.filter((record) => isUnread(record, from));
   const after = (sequence: string, arrivedAt: number): ShardPosition => ({
     format: FORMAT,
@@ -51,7 +57,7 @@ export function* slicesOf(page: Page, from: ShardPosition, retentionHours: numbe
   }
   const last = unread.at(-1);
   const position = last ? after(last.SequenceNumber as string, arrivalOf(last)) : { ...from, retentionHours };
-  yield { messages, position: toEndOf(page, position), endsPage: true };
+  yield { messages, position: toEndOf(page, position, seenOpenAt), endsPage: true };
 }
 
 function isUnread({ SequenceNumber }: KinesisRecord, { sequence, part }: ShardPosition): boolean {
@@ -69,11 +75,15 @@ function* messagesOf(record: KinesisRecord, first: number): Generator<Message, v
   }
 }
 
-function toEndOf({ reached, continuation, isLast }: Page, position: ShardPosition): ShardPosition {
+function toEndOf(
+  { reached, isAtTip, continuation, isLast }: Page,
+  position: ShardPosition,
+  seenOpenAt: number | undefined,
+): ShardPosition {
   const { format, retentionHours, sequence } = position;
-  // A shard's children start from this time, and the end of a closed shard says nothing of how old their records are.
-  if (isLast) return { format, time: position.time, retentionHours, ended: true };
-  const time = Math.max(position.time, reached);
+  // Children start from their parent's last time. That must not lie after it closed, as the time at its tip can.
+  if (isLast) return { format, time: Math.min(position.time, seenOpenAt ?? Infinity), retentionHours, ended: true };
+  const time = isAtTip && seenOpenAt === undefined ? position.time : Math.max(position.time, reached);
   const hasMoved =
     continuation !== undefined && (sequence === undefined || compareSequences(continuation, sequence) > 0);
   return hasMoved ? { format, time, retentionHours, sequence: continuation, arrivedAt: time } : { ...position, time };

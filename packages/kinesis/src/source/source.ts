@@ -112,7 +112,7 @@ async function openReader(
       pins.set(pinName, origin);
       return origin;
     };
-    view.requireSameAs(parsePositions(await splits.peek([ORIGIN])).origin ?? (await pin()));
+    view.requireSameAs(parsePositions(await splits.peek()).origin ?? (await pin()));
 
     const consumer = settings.fanOut && (await new Consumer(client, view.summary, settings.fanOut, context).activate());
     const feed = consumer ? fanOut(feeds, subscriber, consumer) : polling(feeds, pace);

@@ -3,7 +3,7 @@ import { type KinesisClient, type Shard as ListedShard, ListShardsCommand } from
 import { TailraceError } from '@tailrace/core';
 import { explain } from '../service/faults.ts';
 import { describeStream, type StreamAddress, type StreamSummary } from '../service/stream.ts';
-import { StreamClock } from './clock.ts';
+import { ARRIVAL_MARGIN_MS, StreamClock } from './clock.ts';
 import type { Shard } from './lineage.ts';
 import { type Origin, RESET_REMEDY } from './positions.ts';
 
@@ -21,6 +21,8 @@ export class StreamView {
   shards: readonly Shard[] = [];
   listedAt = -Infinity;
   readonly #signal: AbortSignal;
+  #open = new Set<string>();
+  #seenOpenAt = new Map<string, number | undefined>();
 
   private constructor(client: KinesisClient, address: StreamAddress, summary: StreamSummary, signal: AbortSignal) {
     this.client = client;
@@ -58,13 +60,23 @@ export class StreamView {
     );
   }
 
-  async isClosed(shard: string): Promise<boolean> {
-    const isOpen = (): boolean => this.shards.some(({ id, isOpen }) => id === shard && isOpen);
-    if (isOpen()) await this.refresh();
-    return !isOpen();
+  /** As of the last list. */
+  isOpen(shard: string): boolean {
+    return this.#open.has(shard);
+  }
+
+  async isClosedNow(shard: string): Promise<boolean> {
+    if (this.isOpen(shard)) await this.refresh();
+    return !this.isOpen(shard);
+  }
+
+  /** The last time at which a shard is known to have been open, and so to have had no children. */
+  seenOpenAt(shard: string): number | undefined {
+    return this.#seenOpenAt.get(shard);
   }
 
   async #list(): Promise<void> {
+    const startedAt = performance.now();
     let shards = await this.#listOnce();
     // During resharding a list can miss shards, which must not be taken for expired ones.
     for (let attempt = 1; !coversAllKeys(shards); attempt++) {
@@ -77,9 +89,13 @@ export class StreamView {
     this.shards = shards.map((shard) => ({
       id: shard.ShardId as string,
       parents: [shard.ParentShardId, shard.AdjacentParentShardId].flatMap((parent) => parent ?? []),
-      isOpen: isOpen(shard),
     }));
     this.listedAt = performance.now();
+    const time = this.clock.now() - (this.listedAt - startedAt) - ARRIVAL_MARGIN_MS;
+    this.#open = new Set(shards.filter(isOpen).map(({ ShardId }) => ShardId as string));
+    this.#seenOpenAt = new Map(
+      this.shards.map(({ id }) => [id, this.isOpen(id) ? Math.floor(time) : this.seenOpenAt(id)]),
+    );
   }
 
   async #listOnce(): Promise<ListedShard[]> {

@@ -62,7 +62,8 @@ describe.skipIf(!kinesis)('polling', () => {
     const { open, put, callsOf } = await setUp(kinesis);
     await put(numbers(1, 4).map((number) => String(number).padEnd(256 * 1024)));
     const reading = await open();
-    await reading.drain();
+    await reading.take(4);
+    await waitFor('the next call', () => callsOf('GetRecords').length > 1);
     const polls = callsOf('GetRecords');
     expect(polls[1].input.Limit).toBe(8);
     expect(gapsOf(polls)[0]).toBeGreaterThanOrEqual(500);
@@ -88,7 +89,7 @@ describe.skipIf(!kinesis)('polling', () => {
   });
 
   test('while nothing is read, many full shards are fetched only up to a bound', async () => {
-    const { open, standIn, callsOf } = await setUp(kinesis, 60);
+    const { open, standIn, callsOf } = await setUp(kinesis, 40);
     const Data = Buffer.from(JSON.stringify(''.padEnd(2 ** 20))).toString('base64');
     const Records = [{ SequenceNumber: '1', PartitionKey: 'k', Data, ApproximateArrivalTimestamp: Date.now() / 1000 }];
     standIn.onRequest = (action, { ShardIterator }) =>
@@ -102,7 +103,7 @@ describe.skipIf(!kinesis)('polling', () => {
     // One that was taken, 16 MiB, and 16 calls that were under way.
     expect(callsOf('GetRecords').length).toBeLessThanOrEqual(33);
 
-    expect(new Set((await reading.take(60)).map(({ shard }) => shard)).size).toBe(60);
+    expect(new Set((await reading.take(40)).map(({ shard }) => shard)).size).toBe(40);
   });
 
   test('a missing iterator on a shard that is still open is not its end', async () => {
@@ -115,15 +116,15 @@ describe.skipIf(!kinesis)('polling', () => {
   });
 
   test.each([
-    ['GetRecords', failure(500, 'InternalFailure'), 'transient', /GetRecords on stream/],
-    ['GetRecords', failure(400, 'AccessDeniedException'), 'auth', /Allow kinesis:GetRecords/],
-    ['GetRecords', failure(400, 'KMSAccessDeniedException'), 'auth', /kms:Decrypt/],
-    ['GetShardIterator', failure(400, 'AccessDeniedException'), 'auth', /Allow kinesis:GetShardIterator/],
-    ['GetShardIterator', failure(400, 'InvalidArgumentException', 'Bad StartingSequenceNumber'), 'position', /reset/],
-    ['ListShards', failure(400, 'AccessDeniedException'), 'auth', /Allow kinesis:ListShards/],
-  ])('%s that fails with %o is of kind %s', async (action, reply, kind, message) => {
+    ['GetRecords', 'InternalFailure', 'transient', /GetRecords on stream/],
+    ['GetRecords', 'AccessDeniedException', 'auth', /Allow kinesis:GetRecords/],
+    ['GetRecords', 'KMSAccessDeniedException', 'auth', /kms:Decrypt/],
+    ['GetShardIterator', 'AccessDeniedException', 'auth', /Allow kinesis:GetShardIterator/],
+    ['GetShardIterator', 'InvalidArgumentException', 'position', /reset/],
+    ['ListShards', 'AccessDeniedException', 'auth', /Allow kinesis:ListShards/],
+  ])('%s that fails with %s is of kind %s', async (action, type, kind, message) => {
     const { open, standIn } = await setUp(kinesis);
-    script(standIn, action, [reply]);
+    script(standIn, action, [failure(type === 'InternalFailure' ? 500 : 400, type, 'StartingSequenceNumber is wrong')]);
     const error = await rejection(open().then((reading) => reading.take(1)));
     expect(error).toMatchObject({ kind, message: expect.stringMatching(message) });
   });

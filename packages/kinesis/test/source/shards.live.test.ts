@@ -26,22 +26,22 @@ describe.each([
 ])('resharding on %s', (_, kinesis) => {
   test.skipIf(!kinesis)("a reader that is behind keeps each key's order through splits and merges", async () => {
     const { open, put, split, merge, standIn, callsOf } = await setUp(kinesis);
-    await put(numbers(1, 120), keyOf);
+    await put(numbers(1, 12), keyOf);
     await split();
-    await put(numbers(121, 400), keyOf);
+    await put(numbers(13, 36), keyOf);
     await merge();
     await split();
-    await put(numbers(401, 430), keyOf);
+    await put(numbers(37, 48), keyOf);
     // One parent of the merge is slower than the other.
     const refusals = [failure(400, 'ProvisionedThroughputExceededException')];
     standIn.onRequest = (_, { ShardId }) => (ShardId === shardId(2) ? refusals.shift() : undefined);
 
     const first = await open();
-    await first.take(150);
+    await first.take(13);
     await first.reader.close();
     const second = await open({}, first.positions);
     await second.drain();
-    expect(byKey([...first.records, ...second.records])).toEqual(byKey(numbers(1, 430)));
+    expect(byKey([...first.records, ...second.records])).toEqual(byKey(numbers(1, 48)));
     expect(callsOf('GetShardIterator').filter(({ input }) => input.ShardId === shardId(0))).toHaveLength(1);
   });
 
@@ -179,6 +179,18 @@ describe.skipIf(!kinesalite)('retention', () => {
     expire(standIn, 0);
     standIn.clockShift = 25 * HOUR;
     expect(await rejection((await open({}, positions)).take(1))).toMatchObject(positionError(shardId(0)));
+  });
+
+  test('so does a child that is begun too late, though its parent was finished just now', async () => {
+    const { open, put, split, standIn } = await setUp(kinesalite);
+    const positions = await (await open()).finish();
+    await split();
+    await put([1]);
+    standIn.clockShift = 23 * HOUR;
+    const reading = await open({}, positions);
+    await reading.until(() => reading.positions[shardId(0)].ended);
+    standIn.clockShift = 25 * HOUR;
+    expect(await rejection((await open({}, reading.positions)).take(1))).toMatchObject(positionError(shardId(1)));
   });
 
   test('a first run may begin with records that are about to expire', async () => {

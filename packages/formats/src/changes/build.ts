@@ -1,0 +1,46 @@
+import { type Change, type Row, sameValue } from '@tailrace/core';
+import type { Layout } from './layout.ts';
+
+/** What a change has besides its rows. */
+export type Stamp = Pick<Change, 'id' | 'version' | 'transaction' | 'committedAt'>;
+
+/** As `Change.table` spells it: only a part that would not read back is quoted. */
+export const tableName = (...parts: readonly string[]): string =>
+  parts
+    .filter((part) => part !== '')
+    .map((part) => (/[."]|^\s|\s$/.test(part) ? `"${part.replaceAll('"', '""')}"` : part))
+    .join('.');
+
+export function tableParts(table: string): [namespace: string, name: string] {
+  const [, namespace = '', name = table] = /^(?:("(?:[^"]|"")+"|[^."]+)\.)?(.+)$/s.exec(table) ?? [];
+  const unquoted = (part: string): string => (/^".*"$/s.test(part) ? part.slice(1, -1).replaceAll('""', '"') : part);
+  return [unquoted(namespace), unquoted(name)];
+}
+
+// Each literal lists its properties in one order, so that all changes share a hidden class.
+
+export function arrival(op: 'snapshot' | 'insert', layout: Layout, stamp: Stamp, after: Row): Change {
+  const { table, schema } = layout;
+  const { id, version } = stamp;
+  const [transaction, committedAt] = op === 'insert' ? [stamp.transaction, stamp.committedAt] : [null, null];
+  return { op, id, version, table, key: layout.keyOf(after), before: null, after, schema, transaction, committedAt };
+}
+
+export function update(layout: Layout, stamp: Stamp, before: Row | null, after: Row): Change {
+  const { table, schema } = layout;
+  const { id, version, transaction, committedAt } = stamp;
+  const key = layout.keyOf(after);
+  const change = { op: 'update', id, version, table, key, before, after, schema, transaction, committedAt } as const;
+  const oldKey = before && layout.keyOf(before);
+  return oldKey && schema.key.some((name) => !sameValue(oldKey[name], key?.[name])) ? { ...change, oldKey } : change;
+}
+
+export function deletion(layout: Layout, { id, version, transaction, committedAt }: Stamp, before: Row): Change {
+  const { table, schema } = layout;
+  const key = layout.keyOf(before);
+  return { op: 'delete', id, version, table, key, before, after: null, schema, transaction, committedAt };
+}
+
+export function truncation({ table, schema }: Layout, { id, version, transaction, committedAt }: Stamp): Change {
+  return { op: 'truncate', id, version, table, key: null, before: null, after: null, schema, transaction, committedAt };
+}

@@ -1,0 +1,132 @@
+import { type Change, type ChangesOf, type Decoder, type MessageOrigin, parseOptions, type Row } from '@tailrace/core';
+import { z } from 'zod';
+import { type Stamp, truncation } from '../changes/build.ts';
+import { askForKey, type Layout } from '../changes/layout.ts';
+import { type Described, Layouts } from '../changes/layouts.ts';
+import { asString, isMembers, type Members, memberOf } from '../values/carriers.ts';
+import { askFor, quoted, refuse } from '../values/faults.ts';
+import { type Zone, zoneOf } from '../values/time-zone.ts';
+import { canalReader, labelAt } from './canal-types.ts';
+import {
+  changeOf,
+  commitTime,
+  FULL_IMAGES_SETTING,
+  namesOf,
+  parseMessage,
+  type RowOp,
+  rowOf,
+  tableOf,
+} from './message.ts';
+import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
+
+export interface CanalOptions extends MysqlOptions {
+  /** The zone in which Canal runs, such as `Asia/Shanghai` or `+08:00`. With it, TIMESTAMP columns are instants. */
+  readonly timeZone?: string | undefined;
+}
+
+const canalOptions = mysqlOptions.extend({
+  timeZone: z
+    .string()
+    .transform(zoneOf)
+    .refine((zone) => zone !== undefined, 'expected a zone such as Asia/Shanghai, or an offset such as +08:00')
+    .optional(),
+});
+
+const ROW_OPS: Readonly<Record<string, RowOp>> = {
+  INIT: 'snapshot',
+  INSERT: 'insert',
+  UPDATE: 'update',
+  DELETE: 'delete',
+};
+const ABOUT_NO_ROW = /^(CREATE|ALTER|ERASE|QUERY|RENAME|[CD]INDEX|GTID|XACOMMIT|XAROLLBACK|MHEARTBEAT|TIDB_WATERMARK)$/;
+const JDBC_TEXT_TYPES: readonly unknown[] = [1, 12, -1];
+
+const unknownZone: Zone = () => askFor('its zone is not known', 'Give the format the timeZone in which Canal runs.');
+
+/** One character for each byte. */
+function bytesOf(raw: unknown): Uint8Array {
+  const text = asString(raw);
+  return /[\u0100-\uffff]/.test(text)
+    ? refuse('it has a character that is no byte')
+    : new Uint8Array(Buffer.from(text, 'latin1'));
+}
+
+/** The letter gives the number's length, so that strings compare as numbers do. */
+const ordinal = (index: number): string => `.${String.fromCharCode(96 + String(index).length)}${index}`;
+
+class CanalReader {
+  readonly #spelling: Spelling;
+  readonly #layouts: Layouts;
+
+  constructor(settings: z.output<typeof canalOptions>) {
+    const { zeroDates, timeZone: zone = unknownZone } = settings;
+    this.#spelling = { zeroDates, zone, bytes: bytesOf, json: asString, text: asString, label: labelAt };
+    this.#layouts = new Layouts(settings, (type) => mysqlReader(type, this.#spelling));
+  }
+
+  read(bytes: Uint8Array, { id, version }: MessageOrigin): Change[] {
+    const message = parseMessage(bytes, 'Canal');
+    const type = message.type.toUpperCase();
+    const transaction = typeof message.gtid === 'string' && message.gtid !== '' ? message.gtid : null;
+    const committedAt = commitTime(message.es, 'ms');
+    const stamp = (suffix: string): Stamp => ({ id: id + suffix, version: version + suffix, transaction, committedAt });
+    if (type === 'TRUNCATE') return [truncation(this.#layouts.orEmpty(tableOf(message)), stamp(''))];
+    if (message.isDdl === true || ABOUT_NO_ROW.test(type)) return [];
+
+    const op = memberOf(ROW_OPS, type) ?? refuse(`its type ${quoted(message.type)} is unknown`);
+    const table = tableOf(message);
+    // Some producers put deleted rows in `old`.
+    const rows = op === 'delete' ? (message.data ?? message.old) : message.data;
+    if (!Array.isArray(rows)) {
+      const isStatement = typeof message.sql === 'string' && message.sql !== '';
+      return refuse('its data is not a list of rows', isStatement ? 'Set binlog_format to ROW.' : undefined);
+    }
+    const olds: unknown = op === 'update' ? (message.old ?? undefined) : undefined;
+    if (olds !== undefined && !(Array.isArray(olds) && olds.length === rows.length)) {
+      return refuse('its old does not have one entry for each row');
+    }
+    const layoutOf = this.#layoutsOf(table, message);
+    return rows.map((raw, index) => {
+      const [data, old] = [rowOf(raw, 'data'), rowOf(olds?.[index] ?? {}, 'old')];
+      return changeOf(op, layoutOf(data, old), stamp(ordinal(index)), data, old);
+    });
+  }
+
+  #layoutsOf(table: string, { pkNames, mysqlType, sqlType }: Members): (data: Members, old: Members) => Layout {
+    const { declared } = this.#layouts;
+    // Null is Canal's word for a table without a key.
+    const key =
+      declared.key(table) ??
+      (pkNames === undefined ? askForKey(table, 'its message has no pkNames') : namesOf(pkNames ?? [], 'pkNames'));
+    const shape = {
+      table,
+      key,
+      fullImages: declared.fullImages(table) ?? true,
+      fullImagesSetting: FULL_IMAGES_SETTING,
+    };
+    if (!isMembers(mysqlType)) return (data, old) => this.#layouts.untyped(shape, data, old);
+
+    const jdbcTypes = isMembers(sqlType) ? sqlType : {};
+    const isSentAsText = (name: string): boolean =>
+      /^(enum|set)/i.test(String(mysqlType[name])) && JDBC_TEXT_TYPES.includes(memberOf(jdbcTypes, name));
+    const hasZone = this.#spelling.zone !== unknownZone;
+    const names = Object.keys(mysqlType);
+    if (names.some((name) => typeof mysqlType[name] !== 'string')) refuse('its mysqlType has a type that is no text');
+    const describe = (name: string): Described => ({
+      name,
+      reader: () =>
+        canalReader(
+          { declaration: String(mysqlType[name]), isSentAsText: isSentAsText(name), hasZone },
+          this.#spelling,
+        ),
+    });
+    const layout = this.#layouts.typed(shape, [mysqlType, names.filter(isSentAsText)], () => names.map(describe));
+    return () => layout;
+  }
+}
+
+/** Reads Canal's flat JSON messages as changes. */
+export function canalJson<Tables = Record<string, Row>>(options: CanalOptions = {}): Decoder<ChangesOf<Tables>> {
+  const reader = new CanalReader(parseOptions('canalJson', canalOptions, options));
+  return { decode: (bytes, origin) => reader.read(bytes, origin) as ChangesOf<Tables>[] };
+}
