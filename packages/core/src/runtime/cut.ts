@@ -1,5 +1,6 @@
 import type { Progress } from '../contracts/checkpoint.ts';
-import type { Chunk, Json } from '../contracts/source.ts';
+import { mergePositions } from '../contracts/positions.ts';
+import type { Chunk } from '../contracts/source.ts';
 import { type Inlet, weighChunk } from './inlet.ts';
 
 /** The input of one epoch. */
@@ -84,9 +85,10 @@ export function advance(progress: Progress, epoch: number, { chunks }: Cut): Pro
   const backfills = new Set(progress.unfinished.backfills);
   const replays = new Set(progress.unfinished.replays);
   for (const [source, taken] of chunks) {
-    const moved: Record<string, Json> = { ...positions[source] };
-    for (const chunk of taken) Object.assign(moved, chunk.positions);
-    positions[source] = moved;
+    positions[source] = mergePositions(
+      positions[source] ?? {},
+      taken.map((chunk) => chunk.positions),
+    );
     const last = taken.at(-1);
     transaction = last?.partial ? source : undefined;
     backfills[last?.backfilling ? 'add' : 'delete'](source);

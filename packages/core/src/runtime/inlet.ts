@@ -1,5 +1,6 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
-import type { Chunk, Positions, SourceReader } from '../contracts/source.ts';
+import { mergePositions } from '../contracts/positions.ts';
+import type { Chunk, Positions, SourceReader, Splits } from '../contracts/source.ts';
 import { toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
 import type { InputNode } from './graph.ts';
@@ -28,22 +29,35 @@ export class Inlet {
   #plan: PlanRecord;
   /** Rises when a reader is given up, so that whatever it still says is ignored. */
   #generation = 0;
+  readonly #isShared: boolean;
+  /** What was read has been dropped, and so is every chunk until the source claims its splits again. */
+  #awaitsClaim = false;
   #safe: Positions | undefined;
   #acknowledged: { readonly reader: SourceReader<unknown>; readonly positions: Positions } | undefined;
 
-  constructor(scope: Scope, { id, source }: InputNode, { positions, plan }: Progress, quota: number) {
+  constructor(
+    scope: Scope,
+    { id, source }: InputNode,
+    { positions, plan }: Progress,
+    quota: number,
+    splitsFor?: (inlet: Inlet) => Splits,
+  ) {
     this.id = id;
     this.place = `source "${id}"`;
     this.#scope = scope;
     this.#quota = quota;
     this.#positions = positions[id] ?? {};
     this.#plan = plan;
+    this.#isShared = splitsFor !== undefined;
+    const ownPositions = async (): Promise<Positions> => this.#positions;
+    const splits = splitsFor?.(this) ?? { share: (all) => all, claim: ownPositions, peek: ownPositions };
     this.#connection = new Connection(scope, (signal) =>
       source.open({
         ...scope.contextFor(id, signal),
         afterReset: plan.afterReset,
         replay: this.#plan.replays[id] ?? 0,
         positions: this.#positions,
+        splits,
       }),
     );
   }
@@ -73,7 +87,28 @@ export class Inlet {
     this.queue = [];
     this.weight = 0;
     this.ended = false;
-    await this.close();
+    if (!this.#isShared) return this.close();
+    // Reconnecting would make a consumer group deal every split out anew.
+    this.#awaitsClaim = true;
+    this.askToReclaim();
+    this.#scope.monitor.notify();
+  }
+
+  askToReclaim(): void {
+    this.#connection.current?.reclaim?.();
+  }
+
+  /** Returns a test for whether the reader that claims is still this inlet's. */
+  beginClaim(): () => boolean {
+    const generation = this.#generation;
+    this.#awaitsClaim = false;
+    return () => generation === this.#generation;
+  }
+
+  /** Moves to positions that another process reached. */
+  jumpTo(positions: Positions): void {
+    this.#enqueue({ records: [], bytes: 0, positions });
+    this.#scope.monitor.notify();
   }
 
   acknowledge(positions: Positions | undefined): void {
@@ -148,10 +183,11 @@ export class Inlet {
   }
 
   #enqueue(chunk: Chunk<unknown>): void {
+    if (this.#awaitsClaim) return;
     this.queue.push(chunk);
     this.weight += weighChunk(chunk);
     this.recordsRead += chunk.records.length;
-    this.#positions = { ...this.#positions, ...chunk.positions };
+    this.#positions = mergePositions(this.#positions, [chunk.positions]);
   }
 
   async #passAcknowledgements(): Promise<never> {

@@ -107,6 +107,9 @@ export class OpenStore {
     return this.#lastCommit;
   };
 
+  readonly saveProgress = (progress: Progress): Promise<void> =>
+    this.commit(new Map([[KEYS.progress, encodeJson(progress)]]));
+
   #readJson<T>(key: string): T | undefined {
     const stored = this.reader.get(key);
     try {
