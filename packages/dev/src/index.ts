@@ -8,6 +8,7 @@ export { freePort, listenOnLoopback } from './servers/ports.ts';
 export { type PostgresOptions, type PostgresServer, startPostgres } from './servers/postgres.ts';
 export { ServerUnavailable } from './servers/unavailable.ts';
 export { type ScratchDir, scratchDir } from './servers/watchdog.ts';
+export { bundleScript } from './testing/bundle.ts';
 export { type Child, type ChildOptions, type Exit, spawnNode, spawnScript } from './testing/child.ts';
 export { type FaultProxy, startProxy } from './testing/proxy.ts';
 export { connect, query } from './testing/query.ts';

@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
+import { TIME_RULE, type TimeOption, timeOption } from '@tailrace/core';
 import { z } from 'zod';
 
 /** The first record to read: by its number, or the first that was written at or after a time. */
-export type JournalPosition = { readonly sequence: number } | { readonly time: Date | string | number };
+export type JournalPosition = { readonly sequence: number } | { readonly time: TimeOption };
 
 /** `earliest` is the oldest record still kept, and `now` the next to be written. */
 export type JournalStart = 'earliest' | 'now' | JournalPosition;
@@ -21,14 +22,8 @@ export const leaseTimeout = z.number().min(100).max(86_400_000).default(15_000);
 
 export const subscriptionName = z.string().regex(/^[\w.-]{1,300}$/, 'expected 1 to 300 letters, digits, _, - or .');
 
-const isoTime = z
-  .string()
-  .transform((text) => text.trim().toUpperCase().replace(' ', 'T'))
-  .pipe(z.union([z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })]));
-const time = z.union([z.date(), z.int().min(0).max(8.64e15), isoTime]).transform((given) => new Date(given).getTime());
-
-const POSITIONS = '{ sequence } from 1, or { time } as a Date, milliseconds or an ISO string with its time zone';
-const positions = [z.strictObject({ sequence: z.int().min(1) }), z.strictObject({ time })] as const;
+const POSITIONS = `{ sequence } from 1, or { time }; ${TIME_RULE}`;
+const positions = [z.strictObject({ sequence: z.int().min(1) }), z.strictObject({ time: timeOption })] as const;
 
 export const position = z.union(positions, `expected ${POSITIONS}`);
 export const start = z.union([z.enum(['earliest', 'now']), ...positions], `expected 'earliest', 'now', ${POSITIONS}`);

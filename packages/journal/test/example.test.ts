@@ -1,13 +1,12 @@
 import { dirname } from 'node:path';
-import { spawnNode } from '@tailrace/dev';
+import { bundleScript, spawnNode } from '@tailrace/dev';
 import { expect, it, onTestFinished } from 'vitest';
-import { bundle } from './support/bundle.ts';
 import { newDirectory } from './support/fixtures.ts';
 
 it('runs the handoff example', async () => {
   const cwd = dirname(newDirectory());
   const run = async (name) => {
-    const script = await bundle(new URL(`../../../examples/journal-handoff/${name}.ts`, import.meta.url));
+    const script = await bundleScript(new URL(`../../../examples/journal-handoff/${name}.ts`, import.meta.url));
     const child = spawnNode([script], { cwd });
     onTestFinished(() => child.kill());
     return child;

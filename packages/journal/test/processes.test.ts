@@ -1,15 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { seededRandom, spawnNode, waitFor } from '@tailrace/dev';
+import { bundleScript, seededRandom, spawnNode, waitFor } from '@tailrace/dev';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { bundle } from './support/bundle.ts';
 import { connect, newDirectory, open, receiveThrough, recordsOf } from './support/fixtures.ts';
 import { idsOf, range } from './support/records.ts';
 
 const CAP = 32 * 1024;
 
-const script = await bundle(new URL('support/process.ts', import.meta.url));
+const script = await bundleScript(new URL('support/process.ts', import.meta.url));
 
 function spawn(settings, options = {}) {
   const child = spawnNode([script], { args: [JSON.stringify(settings)], cwd: dirname(settings.directory), ...options });

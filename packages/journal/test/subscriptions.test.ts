@@ -140,7 +140,7 @@ describe('assign', () => {
     const inParis = new Date(times[3] + 3_600_000).toISOString().replace('T', ' ').replace('Z', '+01:00');
     for (const time of [date, date.toISOString().toLowerCase(), inParis]) expect(await firstFrom(time)).toBe('3a');
     expect(await firstFrom('2001-01-01T00:00Z')).toBe('0a');
-    await expect(firstFrom('2024-02-29T13:00:00')).rejects.toMatchObject(failure('config', /time zone/));
+    await expect(firstFrom('2024-02-29T13:00:00')).rejects.toMatchObject(failure('config', /with a zone/));
   });
 
   it('refuses a position that has been freed or not yet reached, and leaves the subscription alone', async () => {

@@ -111,7 +111,7 @@ const BUGS = [
   [
     'reopens a source where the run began',
     /twice|with the count|does not have entry|went back|that differs/,
-    ['inlet.ts', 'this.#positions = { ...this.#positions, ...chunk.positions };', ''],
+    ['inlet.ts', 'this.#positions = mergePositions(this.#positions, [chunk.positions]);', ''],
   ],
   ['reads on while memory is full', /memory is not bounded/, ['inlet.ts', 'this.weight >= this.#quota', 'false']],
   ['never flushes a batch on time', /it got stuck/, ['lane.ts', 'since + this.#limits.wait', 'Infinity']],

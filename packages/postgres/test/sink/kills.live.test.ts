@@ -1,8 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, query, seededRandom, serverForSuite, startPostgres, waitFor } from '@tailrace/dev';
-import { expect, test } from 'vitest';
-import { bundled } from './bundle.ts';
+import {
+  bundleScript,
+  connect,
+  query,
+  seededRandom,
+  serverForSuite,
+  spawnNode,
+  startPostgres,
+  waitFor,
+} from '@tailrace/dev';
+import { expect, onTestFinished, test } from 'vitest';
 
 const postgres = await serverForSuite(startPostgres);
 const ROWS = 60_000;
@@ -46,9 +54,10 @@ async function writeUntil(signal, url) {
 test.skipIf(!postgres)('twenty kills lose and repeat nothing', { timeout: 300_000 }, async () => {
   const [source, target] = [await postgres.createDatabase(), await postgres.createDatabase()];
   await query(source, SOURCE);
-  const spawn = await bundled(new URL('three-pipelines.ts', import.meta.url));
+  const script = await bundleScript(new URL('three-pipelines.ts', import.meta.url));
   const start = async () => {
-    const child = spawn(source, target);
+    const child = spawnNode([script], { args: [source, target] });
+    onTestFinished(() => child.kill());
     await child.waitForLine('started');
     return child;
   };

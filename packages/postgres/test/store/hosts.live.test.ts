@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { query, serverForSuite, startPostgres, waitFor } from '@tailrace/dev';
-import { describe, expect, test } from 'vitest';
-import { bundled } from '../sink/bundle.ts';
+import { bundleScript, query, serverForSuite, spawnNode, startPostgres, waitFor } from '@tailrace/dev';
+import { describe, expect, onTestFinished, test } from 'vitest';
 
 const postgres = await serverForSuite(() => startPostgres({ settings: { wal_sender_timeout: '3s' } }));
-const spawn = await bundled(new URL('host.ts', import.meta.url));
+const script = await bundleScript(new URL('host.ts', import.meta.url));
 /** Longer than any test, so that a takeover cannot be owed to a lapse. */
 const AN_HOUR = 3_600_000;
 
@@ -21,7 +20,8 @@ async function shop(name, leaseTimeout) {
     url,
     pay,
     async host(state) {
-      const child = spawn(name, url, String(leaseTimeout));
+      const child = spawnNode([script], { args: [name, url, String(leaseTimeout)] });
+      onTestFinished(() => child.kill());
       await child.waitForLine(state);
       return child;
     },
