@@ -1,12 +1,17 @@
 import { batch, pipeline, whereRows } from '@tailrace/core';
 import { kinesisSink } from '@tailrace/kinesis';
 import { postgresSink, postgresSource } from '@tailrace/postgres';
+import { tables } from '@tailrace/table';
 
 const { SOURCE_URL, REPLICA_URL } = process.env;
 if (!SOURCE_URL || !REPLICA_URL) throw new Error('Set SOURCE_URL and REPLICA_URL to two PostgreSQL databases');
 
 const streamUsers = pipeline('stream-users', ({ read, write }) => {
   const users = read('app', postgresSource({ url: SOURCE_URL, tables: { 'public.users': { exclude: ['password'] } } }));
+  const cities = tables(users).view(
+    'cities',
+    "select city, count(*) as users, sum(balance) as balance from users where status = 'active' group by city",
+  );
 
   return {
     // A user who stops being active leaves the feed as a delete, and comes back as an insert.
@@ -16,6 +21,7 @@ const streamUsers = pipeline('stream-users', ({ read, write }) => {
       write(kinesisSink({ stream: 'users' })),
     ),
     replica: users.pipe(write(postgresSink({ url: REPLICA_URL }))),
+    report: cities.changes.pipe(write(postgresSink({ url: REPLICA_URL }))),
   };
 });
 

@@ -23,7 +23,7 @@ describe.skipIf(!postgres)('npm start', () => {
     const env = { ...process.env, AWS_PROFILE: 'absent', AWS_ENDPOINT_URL_KINESIS: process.env.AWS_ENDPOINT_URL };
     const { stdout } = await promisify(execFile)('npm', ['start'], { cwd: ROOT, env });
     expect(stdout).toMatch(/Killing the pipeline.*Restarting the pipeline.*PASS/s);
-    expect(stdout.match(/✔/g)).toHaveLength(4);
+    expect(stdout.match(/✔/g)).toHaveLength(5);
   });
 
   it('gives a bad verdict if the restarted pipeline moves nothing', async () => {

@@ -11,11 +11,14 @@ const stream = [
   change('c', 'update', user(1, 2)),
   change('d', 'delete', null, 2),
 ];
+const lisbon = { city: 'Lisbon', users: '1', balance: '2.50' };
 const sound = {
   written: [user(1, 1), user(2, 1), ...source],
   source: source.map((row) => ({ ...row, password: 'secret-1' })),
   replica: source,
   stream,
+  view: [lisbon],
+  answer: [lisbon],
 };
 
 it.each([
@@ -24,6 +27,8 @@ it.each([
   ['a row missing from the replica', { replica: [source[0]] }, [/replica equals.*1 differ/]],
   ['a stale row in the replica', { replica: [user(1, 1), source[1]] }, [/replica equals.*1 differ/]],
   ['a row twice in the replica', { replica: [...source, source[0]] }, [/replica equals.*1 differ/]],
+  ['a wrong total in the view', { view: [{ ...lisbon, balance: '5.00' }] }, [/live view.*1 differ/]],
+  ['a group left over in the view', { view: [lisbon, { ...lisbon, city: null }] }, [/live view.*1 differ/]],
   ['a lost delete', { stream: stream.slice(0, 3) }, [/Replaying.*1 differ/]],
   ['changes out of order', { stream: [...stream.slice(1), stream[0]] }, [/Replaying.*1 differ/]],
   ['a lost change that a later one hides', { stream: stream.slice(1) }, [/1 missing/]],

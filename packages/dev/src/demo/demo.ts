@@ -21,7 +21,7 @@ const STOP_TIMEOUT_MS = 10_000;
 
 const allPassed = (checks: Check[]): boolean => checks.every(({ passed }) => passed);
 
-/** Runs the example under a write load, kills and restarts it, and tells whether both outputs match the source. */
+/** Runs the example under a write load, kills and restarts it, and tells whether its outputs match the source. */
 export async function runDemo(options: DemoOptions): Promise<boolean> {
   const screen = new Screen();
   screen.step('Starting throwaway PostgreSQL and Kinesis servers');
@@ -76,7 +76,7 @@ class Demo {
 
     say(`Wrote ${count(this.#workload.changes - INITIAL_USERS)} changes; waiting for the pipeline to catch up`);
     await this.#watchUntil(async () => allPassed(await this.#judge()), this.#options.patience);
-    say('Stopping the pipeline, and comparing source, stream and replica');
+    say('Stopping the pipeline, and comparing source, stream, replica and view');
     const exit = await Promise.race([
       this.#pipeline.kill('SIGTERM'),
       sleep(STOP_TIMEOUT_MS, undefined, { ref: false }),
@@ -119,6 +119,7 @@ class Demo {
       sourceRows: await this.#stage.rowCount('source'),
       replicaRows: await this.#stage.rowCount('replica'),
       streamRecords: (await this.#stage.messages()).length,
+      richest: (await this.#stage.cities('replica')).find(({ city }) => city !== null),
       pipelineUp: child !== undefined,
     });
   }
@@ -129,6 +130,8 @@ class Demo {
       source: await this.#stage.rows('source'),
       replica: await this.#stage.rows('replica'),
       stream: await this.#stage.messages(),
+      view: await this.#stage.cities('replica'),
+      answer: await this.#stage.cities('source'),
     });
   }
 

@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { type Check, count } from './verdict.ts';
+import { type Check, type City, count } from './verdict.ts';
 
 export interface Progress {
   /** From 0 to 1. */
@@ -7,10 +7,12 @@ export interface Progress {
   sourceRows: number;
   replicaRows: number;
   streamRecords: number;
+  /** The live view's top row. */
+  richest: City | undefined;
   pipelineUp: boolean;
 }
 
-const BAR_WIDTH = 12;
+const BAR_WIDTH = 8;
 const PLAIN_INTERVAL_MS = 1000;
 
 /** Narrates the demo. On a terminal progress is one line that redraws; elsewhere it is a line a second. */
@@ -24,10 +26,11 @@ export class Screen {
     this.#line(`${this.#paint('gray', `${seconds}s`)}  ${text}`);
   }
 
-  progress({ done, sourceRows, replicaRows, streamRecords, pipelineUp }: Progress): void {
+  progress({ done, sourceRows, replicaRows, streamRecords, richest, pipelineUp }: Progress): void {
     const bar = '█'.repeat(Math.round(done * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
     const figures = `source ${count(sourceRows)}  replica ${count(replicaRows)}  stream ${count(streamRecords)}`;
-    const text = `        ${this.#paint(pipelineUp ? 'cyan' : 'red', bar)}  ${figures}${pipelineUp ? '' : '  (down)'}`;
+    const view = richest ? `  view: ${richest.city} ${richest.balance}` : '';
+    const text = `${this.#paint(pipelineUp ? 'cyan' : 'red', bar)}  ${figures}${pipelineUp ? view : '  (down)'}`;
     if (this.#out.isTTY) {
       this.#out.write(`\r\x1b[K${text}`);
     } else if (performance.now() - this.#lastProgress >= PLAIN_INTERVAL_MS) {

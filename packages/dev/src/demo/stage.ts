@@ -8,13 +8,17 @@ import { startPostgres } from '../servers/postgres.ts';
 import { scratchDir } from '../servers/watchdog.ts';
 import type { ChildOptions } from '../testing/child.ts';
 import { connect } from '../testing/query.ts';
-import type { User } from './verdict.ts';
+import type { City, User } from './verdict.ts';
 
 export const EXAMPLE = join(ROOT, 'examples/stream-users');
 
 const STREAM = 'users';
 const SHARDS = 2;
 const UNDEFINED_TABLE = '42P01';
+const CITIES = {
+  source: "select city, count(*) as users, sum(balance) as balance from users where status = 'active' group by city",
+  replica: 'select city, users, balance from cities',
+};
 
 /** The servers that the example runs against, and ways to look into them. */
 export interface Stage {
@@ -26,6 +30,7 @@ export interface Stage {
   readonly childOptions: ChildOptions;
   rows(database: 'source' | 'replica'): Promise<User[]>;
   rowCount(database: 'source' | 'replica'): Promise<number>;
+  cities(database: 'source' | 'replica'): Promise<City[]>;
   messages(): Promise<string[]>;
   stop(): Promise<void>;
 }
@@ -75,6 +80,7 @@ export async function setStage(): Promise<Stage> {
     rows: (database) => select(database, 'select * from users'),
     rowCount: async (database) =>
       (await select<{ n: number }>(database, 'select count(*)::int n from users'))[0]?.n ?? 0,
+    cities: (database) => select(database, `${CITIES[database]} order by balance desc, city`),
     async messages() {
       stream = await kinesis.readStream(STREAM, stream);
       return Object.values(stream).flatMap((shard) => shard.map(({ data }) => data.toString()));

@@ -7,6 +7,12 @@ export interface User {
   [column: string]: unknown;
 }
 
+export interface City {
+  city: string | null;
+  users: string;
+  balance: string;
+}
+
 export interface StreamedChange {
   id: string;
   op: string;
@@ -21,6 +27,9 @@ export interface Evidence {
   replica: User[];
   /** The stream's messages, each shard's in order. */
   stream: string[];
+  /** The view's rows as the pipeline wrote them, and as PostgreSQL answers its query. */
+  view: City[];
+  answer: City[];
 }
 
 export interface Check {
@@ -36,8 +45,8 @@ export const count = (n: number): string => n.toLocaleString('en');
 const isActive = (user: User): boolean => user.status === 'active';
 const withoutPassword = ({ password: _password, ...user }: User): User => user;
 
-/** Compares the source with both outputs, using nothing of Tailrace's own. */
-export function judge({ written, source, replica, stream }: Evidence): Check[] {
+/** Compares the source with each output, using nothing of Tailrace's own. */
+export function judge({ written, source, replica, stream, view, answer }: Evidence): Check[] {
   // Kinesis delivery is at least once, so a reader skips the ids that it has seen.
   const parsed = stream.map((message): StreamedChange => JSON.parse(message));
   const changes = [...new Map(parsed.map((change) => [change.id, change])).values()];
@@ -53,16 +62,25 @@ export function judge({ written, source, replica, stream }: Evidence): Check[] {
   );
 
   return [
-    check(`The replica equals the source: ${count(expected.length)} users`, differences(expected, replica), 'differ'),
+    check(
+      `The replica equals the source: ${count(expected.length)} users`,
+      differences(expected, replica, 'id'),
+      'differ',
+    ),
     check(
       `Replaying the stream gives the source's ${count(active.length)} active users`,
-      differences(active, replay(changes)),
+      differences(active, replay(changes), 'id'),
       'differ',
     ),
     check(
       `The stream has all ${count(due.length)} writes to active users (${count(stream.length - changes.length)} repeats)`,
       missing.length,
       'missing',
+    ),
+    check(
+      `The live view equals PostgreSQL's answer: ${count(answer.length)} groups`,
+      differences(answer, view, 'city'),
+      'differ',
     ),
     check('No password reached the stream or the replica', leaks.length, 'leaked'),
   ];
@@ -83,9 +101,9 @@ function replay(changes: StreamedChange[]): User[] {
 }
 
 /** How many rows are missing, wrong or extra. */
-function differences(expected: User[], actual: User[]): number {
-  const actualById = new Map(actual.map((user) => [user.id, user]));
-  const present = expected.filter((user) => actualById.has(user.id));
-  const equal = present.filter((user) => isDeepStrictEqual(user, actualById.get(user.id)));
+function differences<Row>(expected: Row[], actual: Row[], key: keyof Row): number {
+  const actualByKey = new Map(actual.map((row) => [row[key], row]));
+  const present = expected.filter((row) => actualByKey.has(row[key]));
+  const equal = present.filter((row) => isDeepStrictEqual(row, actualByKey.get(row[key])));
   return expected.length - equal.length + (actual.length - present.length);
 }

@@ -68,7 +68,7 @@ for (const { name, manifest } of packages) {
 }
 
 announce('The main job runs from tarballs');
-const fromTarballs = createProject('from-tarballs', tarballsFor('postgres', 'kinesis'), example);
+const fromTarballs = createProject('from-tarballs', tarballsFor('postgres', 'kinesis', 'table'), example);
 await runMainJob(fromTarballs);
 
 announce(`The main job runs on Node ${NEWER_NODE}`);
