@@ -80,6 +80,7 @@ const PRIMITIVES: Readonly<Record<string, Walk>> = {
   null: () => {},
   boolean: (cursor) => cursor.byte() > 1 && refuse('its Avro has a boolean that is neither 0 nor 1'),
   int: (cursor) => cursor.integer(32),
+  long: (cursor) => cursor.integer(64),
   'abstract:long': (cursor) => cursor.integer(64),
   float: (cursor) => cursor.skip(4),
   double: (cursor) => cursor.skip(8),

@@ -4,6 +4,9 @@ import type { Layout } from './layout.ts';
 /** What a change has besides its rows. */
 export type Stamp = Pick<Change, 'id' | 'version' | 'transaction' | 'committedAt'>;
 
+/** Tells one message's rows apart in ids and versions. The letter gives the length, so strings compare as numbers do. */
+export const ordinal = (index: number): string => `.${String.fromCharCode(96 + String(index).length)}${index}`;
+
 /** As `Change.table` spells it: only a part that would not read back is quoted. */
 export const tableName = (...parts: readonly string[]): string =>
   parts
@@ -43,4 +46,10 @@ export function deletion(layout: Layout, { id, version, transaction, committedAt
 
 export function truncation({ table, schema }: Layout, { id, version, transaction, committedAt }: Stamp): Change {
   return { op: 'truncate', id, version, table, key: null, before: null, after: null, schema, transaction, committedAt };
+}
+
+export function definitionChange({ table, schema }: Layout, stamp: Stamp, statement: string | null): Change {
+  const { id, version, transaction, committedAt } = stamp;
+  const op = 'ddl';
+  return { op, id, version, table, key: null, before: null, after: null, schema, transaction, committedAt, statement };
 }

@@ -1,12 +1,11 @@
 import { type Change, type ChangesOf, type Decoder, type MessageOrigin, parseOptions, type Row } from '@tailrace/core';
 import { z } from 'zod';
-import { type Stamp, truncation } from '../changes/build.ts';
+import { ordinal, type Stamp, truncation } from '../changes/build.ts';
 import { askForKey, type Layout } from '../changes/layout.ts';
 import { type Described, Layouts } from '../changes/layouts.ts';
 import { asString, isMembers, type Members, memberOf } from '../values/carriers.ts';
 import { askFor, quoted, refuse } from '../values/faults.ts';
 import { type Zone, zoneOf } from '../values/time-zone.ts';
-import { canalReader, labelAt } from './canal-types.ts';
 import {
   changeOf,
   commitTime,
@@ -17,6 +16,7 @@ import {
   rowOf,
   tableOf,
 } from './message.ts';
+import { labelAt, mysqlColumnReader } from './types.ts';
 import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
 
 export interface CanalOptions extends MysqlOptions {
@@ -50,9 +50,6 @@ function bytesOf(raw: unknown): Uint8Array {
     ? refuse('it has a character that is no byte')
     : new Uint8Array(Buffer.from(text, 'latin1'));
 }
-
-/** The letter gives the number's length, so that strings compare as numbers do. */
-const ordinal = (index: number): string => `.${String.fromCharCode(96 + String(index).length)}${index}`;
 
 class CanalReader {
   readonly #spelling: Spelling;
@@ -115,7 +112,7 @@ class CanalReader {
     const describe = (name: string): Described => ({
       name,
       reader: () =>
-        canalReader(
+        mysqlColumnReader(
           { declaration: String(mysqlType[name]), isSentAsText: isSentAsText(name), hasZone },
           this.#spelling,
         ),

@@ -6,14 +6,13 @@ import { asArray, asDouble, asFloat, asInt64, asInteger, asString, numeralOf } f
 import { plainDecimal } from '../values/decimal.ts';
 import { refuse } from '../values/faults.ts';
 import {
-  dateOfDays,
-  daysOfDate,
   instantOfNanos,
   intervalOfNanos,
   nanosOfClock,
   nanosOfTimestamp,
+  plainDate,
+  plainTimestamp,
   timeOfDuration,
-  timestampOfNanos,
 } from '../values/temporal.ts';
 import type { Zone } from '../values/time-zone.ts';
 
@@ -29,7 +28,7 @@ export const mysqlOptions = z.strictObject({
 
 type Read = (raw: unknown) => Value;
 
-/** Where Canal and Maxwell differ in how they send a value. */
+/** Where producers differ in how they send a value. */
 export interface Spelling {
   readonly zeroDates: 'refuse' | 'null';
   readonly zone: Zone;
@@ -70,13 +69,13 @@ function readOf(type: Declared, spelling: Spelling): Read {
     case 'decimal':
       return (raw) => plainDecimal(numeralOf(raw), type.scale ?? (type.precision ? 0 : undefined));
     case 'date':
-      return dated(spelling, (text) => dateOfDays(daysOfDate(text)));
+      return dated(spelling, plainDate);
     case 'time':
       return (raw) => timeOfDuration(nanosOfClock(asString(raw)));
     case 'interval':
       return (raw) => intervalOfNanos(nanosOfClock(asString(raw)));
     case 'timestamp':
-      return dated(spelling, (text) => timestampOfNanos(nanosOfTimestamp(text)));
+      return dated(spelling, plainTimestamp);
     case 'timestamptz':
       return dated(spelling, (text) => instantOfNanos(spelling.zone(nanosOfTimestamp(text))));
     case 'bytes':

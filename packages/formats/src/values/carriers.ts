@@ -54,6 +54,8 @@ export function numeralOf(raw: unknown): string {
   return typeof raw === 'string' || isNumeric(raw) ? String(raw) : refuse('it is not a number');
 }
 
+const SHORT_INTEGER = /^-?\d{1,18}$/;
+
 export function asBigInt(raw: unknown): bigint {
   if (typeof raw === 'bigint') return raw;
   if (Number.isSafeInteger(raw)) return BigInt(raw as number);
@@ -62,12 +64,15 @@ export function asBigInt(raw: unknown): bigint {
 }
 
 export function asInt64(raw: unknown): bigint {
+  if (typeof raw === 'string' && SHORT_INTEGER.test(raw)) return BigInt(raw);
   const integer = asBigInt(raw);
   return BigInt.asIntN(64, integer) === integer ? integer : refuse('it does not fit 64 bits');
 }
 
 export function asInteger(raw: unknown, bits: 16 | 32 = 32): number {
-  const integer = Number.isInteger(raw) ? (raw as number) : Number(asBigInt(raw));
+  const isPlain = Number.isInteger(raw) || (typeof raw === 'string' && SHORT_INTEGER.test(raw));
+  // Adding zero turns -0 into 0.
+  const integer = Number(isPlain ? raw : asBigInt(raw)) + 0;
   const limit = 2 ** (bits - 1);
   return integer >= -limit && integer < limit ? integer : refuse(`it does not fit ${bits} bits`);
 }

@@ -54,8 +54,14 @@ function partsOf(numeral: string, wanted: number | undefined): Parts {
   return { negative, digits: digits.slice(0, scale - own), scale };
 }
 
+const ALREADY_PLAIN = /^(?:0|-?[1-9]\d{0,99})(?:\.\d{1,99})?$/;
+
 /** A numeral with no exponent, at its own scale or a given one. It is never rounded. */
 export function plainDecimal(numeral: string, wanted?: number): string {
+  if (ALREADY_PLAIN.test(numeral)) {
+    const point = numeral.indexOf('.');
+    if (wanted === undefined || wanted === (point < 0 ? 0 : numeral.length - point - 1)) return numeral;
+  }
   const { negative, digits, scale } = partsOf(numeral, wanted);
   return withPoint(negative, digits, scale);
 }

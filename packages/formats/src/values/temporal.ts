@@ -73,6 +73,20 @@ export function nanosOfTimestamp(text: string): bigint {
   return BigInt(daysOfDate(date)) * DAY + nanosOfTime(time);
 }
 
+// Dates and times that need no calendar to check, as nearly all are. Working one out takes ten times as long.
+const SURE_DAY = String.raw`\d{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30))`;
+const SURE_DATE = new RegExp(`^${SURE_DAY}$`);
+const SURE_TIMESTAMP = new RegExp(String.raw`^${SURE_DAY}[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?$`);
+
+/** A date's text, checked and in the model's form. */
+export const plainDate = (text: string): string => (SURE_DATE.test(text) ? text : dateOfDays(daysOfDate(text)));
+
+/** The text of a date and time without a zone, checked and in the model's form. */
+export function plainTimestamp(text: string): string {
+  if (!SURE_TIMESTAMP.test(text)) return timestampOfNanos(nanosOfTimestamp(text));
+  return `${text.slice(0, 10)}T${text.length > 19 ? text.slice(11).replace(/\.?0*$/, '') : text.slice(11)}`;
+}
+
 /** Parts a time from its UTC offset, which is given as `+02:00`. */
 export function splitOffset(text: string): [local: string, offset: string] {
   const [zone, sign = '+', hours = '00', minutes = '00', seconds = ''] =

@@ -1,4 +1,4 @@
-import type { Declared } from '../changes/declared.ts';
+import { columnTypeOf, type Declared } from '../changes/declared.ts';
 import type { ValueReader } from '../changes/layout.ts';
 import { asBigInt, asString, numeralOf } from '../values/carriers.ts';
 import { checkedScale } from '../values/decimal.ts';
@@ -59,10 +59,7 @@ const labelsIn =
     return labels.filter((_, index) => (mask >> BigInt(index)) & 1n).join();
   };
 
-function labelled(base: string, declaration: string, isSentAsText: boolean): ValueReader {
-  const labels = labelsOf(declaration);
-  if (isSentAsText)
-    return { type: base === 'enum' && labels.length > 0 ? { kind: 'enum', labels } : { kind: 'text' }, read: asString };
+function numbered(base: string, labels: readonly string[]): ValueReader {
   if (labels.length === 0) {
     askFor(
       'its messages do not give its labels',
@@ -83,35 +80,62 @@ function bits(length: number): ValueReader {
   };
 }
 
-export interface CanalColumn {
+function parts(declaration: string): {
+  lower: string;
+  base: string;
+  size: number | undefined;
+  scale: string | undefined;
+} {
+  const lower = declaration.trim().toLowerCase();
+  const [, size, scale] = /\( *(\d{1,9}) *(?:, *(\d{1,9}) *)?\)/.exec(lower) ?? [];
+  return {
+    lower,
+    base: /^[a-z\d]*/.exec(lower)?.[0] ?? '',
+    size: size === undefined ? undefined : Number(size),
+    scale,
+  };
+}
+
+/** The type of a column from its declaration, such as `int(10) unsigned`. Undefined for an unknown name. */
+export function mysqlType(declaration: string): Declared | undefined {
+  const { lower, base, size, scale } = parts(declaration);
+  if (base === 'enum' || base === 'set') {
+    const labels = labelsOf(declaration);
+    return base === 'enum' && labels.length > 0 ? { kind: 'enum', labels } : { kind: 'text' };
+  }
+  if (base === 'bit') return { kind: size && size > 1 ? 'other' : 'boolean' };
+  if (/^(decimal|dec|numeric|fixed)$/.test(base)) {
+    // Some producers leave out the sizes, so a bare DECIMAL need not be DECIMAL(10,0).
+    return { kind: 'decimal', ...(size && { precision: size, scale: checkedScale(Number(scale ?? 0)) }) };
+  }
+  const [, signed, unsigned = signed] = KINDS.find(([names]) => names.test(base)) ?? [];
+  const type = /\b(unsigned|zerofill)\b/.test(lower) ? unsigned : signed;
+  if (type?.kind === 'text' && size && base.includes('char')) return { kind: 'text', length: size };
+  if (type?.kind === 'float32' && size && size > FLOAT_BITS && scale === undefined) return { kind: 'float64' };
+  return type;
+}
+
+export interface MysqlColumn {
   /** As in `CREATE TABLE`. */
   readonly declaration: string;
-  /** Whether its JDBC type says that an ENUM or SET comes as labels. */
+  /** Whether an ENUM or SET comes as labels, and not as the number in the binary log. */
   readonly isSentAsText: boolean;
   /** Without a zone, a TIMESTAMP is only a wall clock's reading. */
   readonly hasZone: boolean;
 }
 
-export function canalReader({ declaration, isSentAsText, hasZone }: CanalColumn, spelling: Spelling): ValueReader {
-  const lower = declaration.trim().toLowerCase();
-  const base = /^[a-z\d]*/.exec(lower)?.[0] ?? '';
-  if (base === 'enum' || base === 'set') return labelled(base, declaration, isSentAsText);
-  const [, first, second] = /\( *(\d{1,9}) *(?:, *(\d{1,9}) *)?\)/.exec(lower) ?? [];
-  const size = first === undefined ? undefined : Number(first);
-  if (base === 'bit') return size && size > 1 ? bits(size) : mysqlReader({ kind: 'boolean' }, spelling);
-  if (/^(decimal|dec|numeric|fixed)$/.test(base)) {
-    // Some producers leave out the sizes, so a bare DECIMAL need not be DECIMAL(10,0).
-    return mysqlReader(
-      { kind: 'decimal', ...(size && { precision: size, scale: checkedScale(Number(second ?? 0)) }) },
-      spelling,
-    );
+/** Reads a column by its declaration. */
+export function mysqlColumnReader(
+  { declaration, isSentAsText, hasZone }: MysqlColumn,
+  spelling: Spelling,
+): ValueReader {
+  const { base, size = 1 } = parts(declaration);
+  const type =
+    mysqlType(declaration) ??
+    askFor(`its type ${quoted(declaration)} is unknown`, "Declare it in the format's tables option.");
+  if (base === 'enum' || base === 'set') {
+    return isSentAsText ? { type: columnTypeOf(type), read: asString } : numbered(base, labelsOf(declaration));
   }
-
-  const [, signed, unsigned = signed] = KINDS.find(([names]) => names.test(base)) ?? [];
-  let type = /\b(unsigned|zerofill)\b/.test(lower) ? unsigned : signed;
-  if (!type) return askFor(`its type ${quoted(declaration)} is unknown`, "Declare it in the format's tables option.");
-  if (type.kind === 'text' && size && base.includes('char')) type = { kind: 'text', length: size };
-  if (type.kind === 'float32' && size && size > FLOAT_BITS && second === undefined) type = { kind: 'float64' };
-  if (type.kind === 'timestamptz' && !hasZone) type = { kind: 'timestamp' };
-  return mysqlReader(type, spelling);
+  if (base === 'bit' && size > 1) return bits(size);
+  return mysqlReader(type.kind === 'timestamptz' && !hasZone ? { kind: 'timestamp' } : type, spelling);
 }
