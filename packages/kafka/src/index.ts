@@ -1,6 +1,17 @@
-export type { BearerToken, ConnectionOptions, Sasl } from './client/options.ts';
+export type { Message as RawMessage } from './client/batches.ts';
+export type { GroupOffset } from './client/offsets.ts';
+export { type BearerToken, type ConnectionOptions, connectionOptions, type Sasl, topicName } from './client/options.ts';
+export type * from './connector.ts';
 export type * from './envelope.ts';
 export type { KafkaSinkOptions, NewTopics, PartitionPolicy, PartitionRule } from './sink/options.ts';
 export { kafkaSink } from './sink/sink.ts';
-export type { Assignment, KafkaSourceOptions, Start, Time } from './source/options.ts';
+export { connectorSource } from './source/connector-source.ts';
+export {
+  type Assignment,
+  type ConsumerOptions,
+  consumerOptions,
+  type KafkaReadOptions,
+  type KafkaSourceOptions,
+  type Start,
+} from './source/options.ts';
 export { kafkaSource } from './source/source.ts';

@@ -7,6 +7,7 @@ describe.skipIf(!kafka)('with one broker', { timeout: 120_000 }, () => {
     describe('groups', () => import('./suites/groups.ts'));
     describe('source', () => import('./suites/source.ts'));
     describe('positions', () => import('./suites/positions.ts'));
+    describe('connectors', () => import('./suites/connectors.ts'));
     describe('connections', () => import('./suites/connections.ts'));
     describe('routing', () => import('./suites/routing.ts'));
     describe('delivery', () => import('./suites/delivery.ts'));

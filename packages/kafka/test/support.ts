@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { callbackSink, memoryStore, pipeline } from '@tailrace/core';
+import { waitFor } from '@tailrace/dev';
 import { kafkaSink, kafkaSource } from '@tailrace/kafka';
 import kafkajs from 'kafkajs';
 import { Cluster, partitionsOf } from '../src/client/cluster.ts';
@@ -18,6 +19,14 @@ export const failureOf = (promise) =>
     (error) => error,
   );
 
+/** Plays the runtime for one reader. */
+export function openReader({ onTestFinished }, source, context = {}) {
+  const controller = new AbortController();
+  onTestFinished(() => controller.abort());
+  const names = { pipeline: 'test', id: 'in', logger: quiet, signal: controller.signal };
+  return source.open({ ...names, positions: {}, afterReset: false, replay: 0, splits: {}, ...context });
+}
+
 /** Other clients' view of a cluster: kafkajs's own producer and admin, and kcat for reading. */
 export function peersOf({ brokers }) {
   const client = new kafkajs.Kafka({
@@ -34,6 +43,11 @@ export function peersOf({ brokers }) {
   const admin = (work) => using(client.admin(), work);
   const producer = (options, work) => using(client.producer({ createPartitioner, ...options }), work);
 
+  const settled = (topic) =>
+    Cluster.use({ brokers, tls: false, clientId: 'test' }, new AbortController().signal, async (cluster) =>
+      headOf(cluster, partitionsOf(await waitFor('the topic', async () => (await cluster.describe([topic]))[0]))),
+    );
+
   async function kcat(args, input = '') {
     const running = promisify(execFile)('kcat', ['-b', brokers.join(), '-q', ...args], { maxBuffer: 2 ** 28 });
     running.child.stdin.end(input);
@@ -48,7 +62,14 @@ export function peersOf({ brokers }) {
       const configEntries = Object.entries(config).map(([setting, value]) => ({ name: setting, value: `${value}` }));
       const topics = [{ topic: name, numPartitions: partitions, configEntries }];
       await admin((it) => it.createTopics({ topics, waitForLeaders: false, timeout: 30_000 }));
+      // Until every partition answers, kafkajs's producer would send some messages twice.
+      await settled(name);
       return name;
+    },
+    async replace(name) {
+      await admin((it) => it.deleteTopics({ topics: [name], timeout: 30_000 }));
+      await waitFor('the deletion', async () => !(await admin((it) => it.listTopics())).includes(name));
+      await this.topic({ name });
     },
     /** A number stands for a message with that value. */
     send: (topic, messages, options = {}) =>
@@ -62,9 +83,7 @@ export function peersOf({ brokers }) {
     /** The committed messages, by partition and offset. */
     async read(topic) {
       // A commit returns just before its markers are written, and kcat would stop short of them.
-      await Cluster.use({ brokers, tls: false, clientId: 'test' }, new AbortController().signal, async (cluster) =>
-        headOf(cluster, (await cluster.describe([topic])).flatMap(partitionsOf)),
-      );
+      await settled(topic);
       const output = await kcat(['-C', '-t', topic, '-e', '-J', '-X', 'fetch.wait.max.ms=10']);
       const messages = output
         .split('\n')

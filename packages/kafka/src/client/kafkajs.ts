@@ -3,6 +3,7 @@
 // record through if its key is four zero bytes. These layers are not its public API, so its version is pinned.
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
+import { TailraceError } from '@tailrace/core';
 import { compress as snappy } from 'snappyjs';
 import type { ConnectionSettings } from './options.ts';
 import type { ByTopic, FetchedPartition, FetchRequest, MetadataResponse, Requests } from './protocol.ts';
@@ -24,6 +25,7 @@ export const crc32c: (bytes: Buffer) => number = internal('protocol/recordBatch/
 export const murmur2: (bytes: Buffer) => number = internal('producer/partitioners/default/murmur2');
 export const errorFor: (code: number) => Error = internal('protocol/error').createErrorFromCode;
 
+const OFFSET_DELETE = 47;
 const CONNECT_TIMEOUT_MS = 10_000;
 export const REQUEST_TIMEOUT_MS = 30_000;
 
@@ -125,11 +127,18 @@ export class Link {
   }
 
   async deleteOffsets(group: string, topics: ByTopic<number>): Promise<void> {
+    if (!this.#broker.versions[OFFSET_DELETE]) {
+      throw new TailraceError('config', `these brokers cannot remove the offsets of group "${group}"`, {
+        remedy: 'Give the source a new group. Kafka removes offsets from version 2.4 on.',
+      });
+    }
     const entries = topics.map(({ topic, partitions }) =>
       new Encoder().writeString(topic).writeArray(partitions.map((id) => new Encoder().writeInt32(id))),
     );
     const body = new Encoder().writeString(group).writeArray(entries);
-    const failure = (await this.#send(requestOf('OffsetDelete', 47, 0, body), readOffsetDelete)).find(Boolean);
+    const failure = (await this.#send(requestOf('OffsetDelete', OFFSET_DELETE, 0, body), readOffsetDelete)).find(
+      Boolean,
+    );
     if (failure) throw errorFor(failure);
   }
 

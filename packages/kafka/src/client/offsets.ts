@@ -1,20 +1,42 @@
 import type { Cluster, Coordinated } from './cluster.ts';
-import { type ByTopic, byTopic, type MemberIdentity, splitOf, type TopicPartition } from './protocol.ts';
+import { byTopic, type MemberIdentity, type OffsetsResponse, splitOf, type TopicPartition } from './protocol.ts';
 
 /** Offsets by split. Each is the next one to read. */
 export type Offsets = Map<string, bigint>;
+
+/** What a consumer group keeps for a partition. */
+export interface GroupOffset {
+  readonly offset: bigint;
+  readonly metadata?: string | undefined;
+}
+
+export type GroupOffsets = Map<string, GroupOffset>;
 
 /** `stable` is where read-committed readers stop for now: the end, or the start of the oldest open transaction. */
 export type Place = 'earliest' | 'stable' | 'end' | { readonly time: number };
 
 export const groupNamed = (id: string): Coordinated => ({ kind: 'group', id });
 
-function collect(responses: ByTopic<{ partition: number; offset: string }>, offsets: Offsets = new Map()): Offsets {
-  for (const { topic, partitions } of responses) {
-    for (const { partition, offset } of partitions) {
-      if (offset !== '-1') offsets.set(splitOf({ topic, partition }), BigInt(offset));
-    }
-  }
+/** Leaves out the partitions for which there is none. */
+function entriesOf(responses: OffsetsResponse['responses']): [split: string, GroupOffset][] {
+  return responses.flatMap(({ topic, partitions }) =>
+    partitions
+      .filter(({ offset }) => offset !== '-1')
+      .map(({ partition, offset, metadata }): [string, GroupOffset] => [
+        splitOf({ topic, partition }),
+        { offset: BigInt(offset), metadata: metadata || undefined },
+      ]),
+  );
+}
+
+async function lookUp(cluster: Cluster, partitions: readonly TopicPartition[], place: Place): Promise<Offsets> {
+  const offsets: Offsets = new Map();
+  const timestamp = typeof place === 'object' ? place.time : place === 'earliest' ? -2 : -1;
+  await cluster.toLeaders(partitions, 'look up offsets', async (link, led) => {
+    const topics = byTopic(led, ({ partition }) => ({ partition, timestamp }));
+    const { responses } = await link.requests.listOffsets({ isolationLevel: place === 'end' ? 0 : 1, topics });
+    for (const [split, { offset }] of entriesOf(responses)) offsets.set(split, offset);
+  });
   return offsets;
 }
 
@@ -24,16 +46,14 @@ export async function offsetsAt(
   partitions: readonly TopicPartition[],
   place: Place,
 ): Promise<Offsets> {
-  const isTime = typeof place === 'object';
   // Asked first, so that a message which arrives between the two questions is not passed over.
-  const offsets: Offsets = isTime ? await offsetsAt(cluster, partitions, 'stable') : new Map();
-  const timestamp = isTime ? place.time : place === 'earliest' ? -2 : -1;
-  await cluster.toLeaders(partitions, 'look up offsets', async (link, led) => {
-    const topics = byTopic(led, ({ partition }) => ({ partition, timestamp }));
-    const { responses } = await link.requests.listOffsets({ isolationLevel: place === 'end' ? 0 : 1, topics });
-    collect(responses, offsets);
-  });
-  return offsets;
+  const stable = typeof place === 'object' ? await lookUp(cluster, partitions, 'stable') : [];
+  return new Map([...stable, ...(await lookUp(cluster, partitions, place))]);
+}
+
+export async function offsetForTime(cluster: Cluster, at: TopicPartition, time: number): Promise<bigint | undefined> {
+  // Negative times are the protocol's names for the earliest and the latest offset.
+  return (await lookUp(cluster, [at], { time: Math.max(time, 0) })).get(splitOf(at));
 }
 
 /** Partitions with no committed offset are left out. */
@@ -41,7 +61,7 @@ export async function committedOffsets(
   cluster: Cluster,
   groupId: string,
   partitions: readonly TopicPartition[],
-): Promise<Offsets> {
+): Promise<GroupOffsets> {
   if (partitions.length === 0) return new Map();
   const topics = byTopic(partitions, ({ partition }) => ({ partition }));
   const { responses } = await cluster.toCoordinator(
@@ -49,7 +69,7 @@ export async function committedOffsets(
     `read the offsets of group "${groupId}"`,
     (link) => link.requests.offsetFetch({ groupId, topics }),
   );
-  return collect(responses);
+  return new Map(entriesOf(responses));
 }
 
 /** One who commits without having joined. The coordinator allows it only while the group has no members. */
@@ -58,11 +78,10 @@ export const outsider = (groupId: string): MemberIdentity => ({ groupId, memberI
 export async function commitOffsets(
   cluster: Cluster,
   member: MemberIdentity,
-  partitions: readonly TopicPartition[],
-  offsets: Offsets,
+  commits: readonly (TopicPartition & GroupOffset)[],
 ): Promise<void> {
-  if (partitions.length === 0) return;
-  const topics = byTopic(partitions, (at) => ({ partition: at.partition, offset: `${offsets.get(splitOf(at))}` }));
+  if (commits.length === 0) return;
+  const topics = byTopic(commits, ({ partition, offset, metadata }) => ({ partition, offset: `${offset}`, metadata }));
   await cluster.toCoordinator(groupNamed(member.groupId), `commit offsets to group "${member.groupId}"`, (link) =>
     link.requests.offsetCommit({ ...member, topics }),
   );

@@ -53,7 +53,11 @@ export interface MemberIdentity {
   readonly groupGenerationId: number;
 }
 
-type OffsetsResponse = Promise<{ responses: ByTopic<{ partition: number; offset: string }> }>;
+type OffsetsByTopic = ByTopic<{ partition: number; offset: string; metadata?: string | null | undefined }>;
+
+export interface OffsetsResponse {
+  readonly responses: OffsetsByTopic;
+}
 
 /** Requests that kafkajs makes as we need them. Each rejects with the first error code in the reply. */
 export interface Requests {
@@ -81,12 +85,12 @@ export interface Requests {
   }): Promise<{ memberAssignment: Buffer }>;
   heartbeat(request: MemberIdentity): Promise<unknown>;
   leaveGroup(request: { groupId: string; memberId: string }): Promise<unknown>;
-  offsetCommit(request: MemberIdentity & { topics: ByTopic<{ partition: number; offset: string }> }): Promise<unknown>;
-  offsetFetch(request: { groupId: string; topics: ByTopic<{ partition: number }> }): OffsetsResponse;
+  offsetCommit(request: MemberIdentity & { topics: OffsetsByTopic }): Promise<unknown>;
+  offsetFetch(request: { groupId: string; topics: ByTopic<{ partition: number }> }): Promise<OffsetsResponse>;
   listOffsets(request: {
     isolationLevel: number;
     topics: ByTopic<{ partition: number; timestamp: number }>;
-  }): OffsetsResponse;
+  }): Promise<OffsetsResponse>;
   createTopics(request: {
     timeout: number;
     topics: {

@@ -1,13 +1,4 @@
-import {
-  type Change,
-  isChange,
-  isNetworkFault,
-  keyText,
-  messageOf,
-  type Row,
-  TailraceError,
-  toJsonText,
-} from '@tailrace/core';
+import { blameRecord, type Change, isChange, keyText, type Row, TailraceError, toJsonText } from '@tailrace/core';
 import type { OutgoingMessage } from '../client/protocol.ts';
 import type { Headers, OutgoingKafkaMessage } from '../envelope.ts';
 import type { Destination, Destinations } from './destinations.ts';
@@ -42,7 +33,7 @@ export class Packer {
         if (this.#settings.envelope || !isChange(record)) await this.#packPlain(record, shipment);
         else for (const addressed of await this.#address(record)) await this.#packChange(addressed, shipment);
       } catch (error) {
-        throw blame(record, error);
+        throw blameRecord(record, 'Kafka', error);
       }
     }
     return shipment;
@@ -216,17 +207,4 @@ function timestampOf(time: string | null | undefined): number | undefined {
   const timestamp = /(Z|[+-]\d\d:?\d\d)$/i.test(time) ? Date.parse(time) : Number.NaN;
   if (timestamp > 0) return timestamp;
   throw new Error('its time is not an ISO string with a zone, after the start of 1970');
-}
-
-/** A format can also fail for reasons that are not the record's, such as a schema registry that is down. */
-function blame(record: unknown, cause: unknown): TailraceError {
-  const known = cause instanceof TailraceError ? cause : undefined;
-  if (known && known.kind !== 'record') return known;
-  const subject = isChange(record) ? `change ${record.id} of ${record.table}` : 'a record';
-  const problem = `${subject} cannot be written to Kafka: ${known?.problem ?? messageOf(cause)}`;
-  return new TailraceError(isNetworkFault(cause) ? 'transient' : 'record', problem, {
-    remedy: known?.remedy,
-    record,
-    cause: known ? known.cause : cause,
-  });
 }

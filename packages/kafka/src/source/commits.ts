@@ -1,10 +1,12 @@
 import type { Positions } from '@tailrace/core';
 import type { Cluster } from '../client/cluster.ts';
 import { GROUP_MOVED, hasCode } from '../client/faults.ts';
-import { commitOffsets, type Offsets } from '../client/offsets.ts';
-import { splitOf } from '../client/protocol.ts';
+import { commitOffsets, type GroupOffset, type GroupOffsets } from '../client/offsets.ts';
+import { splitOf, type TopicPartition } from '../client/protocol.ts';
+import type { KafkaConnector } from '../connector.ts';
 import type { Deal } from './member.ts';
-import { offsetIn } from './position.ts';
+import type { OpenPartition } from './openings.ts';
+import { isSameTopic, readPosition } from './position.ts';
 
 /**
  * Passes acknowledgements on to the group. The coordinator would take any offset for any partition from a current
@@ -14,16 +16,25 @@ export class Commits {
   /** What is durable in every sink. */
   acknowledged: Positions = {};
   readonly #cluster: Cluster;
-  #held: { readonly deal: Deal; readonly committed: Offsets } | undefined;
+  readonly #connector: KafkaConnector<unknown>;
+  #held: { readonly deal: Deal; readonly committed: Map<string, bigint | undefined> } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, connector: KafkaConnector<unknown>) {
     this.#cluster = cluster;
+    this.#connector = connector;
   }
 
-  /** `committed` is what the group had once the deal was made. */
-  hold(deal: Deal, committed: Offsets): void {
-    this.#held = { deal, committed };
+  /** The acknowledged positions that the group has not gone past. One that came in a rebalance was never committed. */
+  notOvertaken(partitions: readonly TopicPartition[], committed: GroupOffsets): Positions {
+    const isCurrent = (at: TopicPartition): boolean =>
+      (this.#commitFor(at)?.offset ?? -1n) >= (committed.get(splitOf(at))?.offset ?? -1n);
+    const splits = new Set(partitions.filter(isCurrent).map(splitOf));
+    return Object.fromEntries(Object.entries(this.acknowledged).filter(([split]) => splits.has(split)));
+  }
+
+  hold(deal: Deal, opened: readonly OpenPartition[]): void {
+    this.#held = { deal, committed: new Map(opened.map((at) => [splitOf(at), at.committed])) };
   }
 
   release(): void {
@@ -37,18 +48,26 @@ export class Commits {
     return done;
   }
 
+  #commitFor(at: TopicPartition): GroupOffset | undefined {
+    const position = readPosition(this.acknowledged[splitOf(at)], this.#connector.name);
+    if (!position || position.byOthers || !isSameTopic(this.#cluster, at.topic, position.topicId)) return undefined;
+    const { offset, state } = position;
+    return this.#connector.commit ? this.#connector.commit({ offset, state }) : { offset };
+  }
+
   async #commit(): Promise<void> {
     if (!this.#held?.deal.committer) return;
     const { deal, committed } = this.#held;
-    const offsets: Offsets = new Map();
-    for (const split of deal.partitions.map(splitOf)) {
-      const offset = offsetIn(this.acknowledged[split]) ?? -1n;
-      if (offset > (committed.get(split) ?? -1n)) offsets.set(split, offset);
-    }
-    const moved = deal.partitions.filter((partition) => offsets.has(splitOf(partition)));
+    const { committer } = this.#held.deal;
+    const commits = deal.partitions.flatMap((at) => {
+      const [commit, before] = [this.#commitFor(at), committed.get(splitOf(at)) ?? -1n];
+      // One who never joined has no predecessor to overtake, and may have been told to start earlier.
+      const isDue = commit && (committer.memberId ? commit.offset > before : commit.offset !== before);
+      return isDue ? [{ ...at, ...commit }] : [];
+    });
     try {
-      await commitOffsets(this.#cluster, this.#held.deal.committer, moved, offsets);
-      for (const [split, offset] of offsets) committed.set(split, offset);
+      await commitOffsets(this.#cluster, committer, commits);
+      for (const commit of commits) committed.set(splitOf(commit), commit.offset);
     } catch (error) {
       // The partitions are being dealt anew, and whoever gets them commits.
       if (!hasCode(error, ...GROUP_MOVED)) throw error;

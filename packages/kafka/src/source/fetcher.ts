@@ -4,7 +4,7 @@ import { type Cluster, PATIENCE_MS } from '../client/cluster.ts';
 import { explain, hasCode } from '../client/faults.ts';
 import { errorFor } from '../client/kafkajs.ts';
 import { byTopic, type FetchedPartition, groupBy, splitOf, type TopicPartition } from '../client/protocol.ts';
-import { checkTopic, outOfRange } from './position.ts';
+import { isSameTopic, outOfRange } from './position.ts';
 
 export interface Cursor extends TopicPartition {
   readonly topicId: string;
@@ -14,7 +14,6 @@ export interface Cursor extends TopicPartition {
 
 /** Batches of one partition. The first may begin before `from`. */
 export interface Run extends TopicPartition {
-  readonly topicId: string;
   readonly from: bigint;
   readonly batches: readonly Batch[];
 }
@@ -87,12 +86,12 @@ export class Fetcher {
     const fetched = new Map(reply.map((partition) => [splitOf(partition), partition]));
     const runs: Run[] = [];
     for (const cursor of cursors) {
-      const { topic, partition, topicId, offset } = cursor;
+      const { topic, partition, offset } = cursor;
       const found = fetched.get(splitOf(cursor));
       if (found?.errorCode) faults.set(cursor, explain(errorFor(found.errorCode), `read ${splitOf(cursor)}`, leader));
       else if (found) this.#failingSince.delete(cursor);
       const batches = found ? batchesIn(found).filter(({ next }) => next > offset) : [];
-      if (batches.length > 0) runs.push({ topic, partition, topicId, from: offset, batches });
+      if (batches.length > 0) runs.push({ topic, partition, from: offset, batches });
       cursor.offset = batches.at(-1)?.next ?? offset;
     }
 
@@ -101,7 +100,9 @@ export class Fetcher {
       this.#checkedAt = performance.now();
       await this.#cluster.describe(this.#topics);
     }
-    for (const { topic, topicId } of cursors) checkTopic(this.#cluster, topic, topicId);
+    const replaced = cursors.find(({ topic, topicId }) => !isSameTopic(this.#cluster, topic, topicId));
+    // Whether reading can go on is for the connector to say, when the source is opened again.
+    if (replaced) throw new TailraceError('transient', `topic "${replaced.topic}" has been replaced or moved`);
     for (const [cursor, fault] of faults) await this.#bear(cursor, fault);
     return runs;
   }

@@ -1,8 +1,8 @@
 import type { Positions } from '@tailrace/core';
 import type { Cluster } from '../client/cluster.ts';
 import { offsetsAt } from '../client/offsets.ts';
-import type { TopicPartition } from '../client/protocol.ts';
-import { offsetIn } from './position.ts';
+import { splitOf, type TopicPartition } from '../client/protocol.ts';
+import { progressOf } from './position.ts';
 
 const MARKER_WAIT_MS = 1000;
 const MARKER_POLL_MS = 25;
@@ -13,18 +13,20 @@ export async function headOf(
   partitions: readonly TopicPartition[],
 ): Promise<(positions: Positions) => boolean> {
   const earliest = await offsetsAt(cluster, partitions, 'earliest');
-  const ends = [...(await offsetsAt(cluster, partitions, 'end'))];
+  const ends = await offsetsAt(cluster, partitions, 'end');
   let stable = await offsetsAt(cluster, partitions, 'stable');
   // A commit returns to its producer before its markers are written. A transaction that stays open is not waited for.
   for (let waited = 0; waited < MARKER_WAIT_MS; waited += MARKER_POLL_MS) {
-    if (ends.every(([split, end]) => (stable.get(split) ?? 0n) >= end)) break;
+    if ([...ends].every(([split, end]) => (stable.get(split) ?? 0n) >= end)) break;
     await cluster.pause(MARKER_POLL_MS);
     stable = await offsetsAt(cluster, partitions, 'stable');
   }
-  const goals = ends
-    .map(([split, end]) => [split, lesser(end, stable.get(split) ?? end)] as const)
-    .filter(([split, goal]) => goal > (earliest.get(split) ?? 0n));
-  return (positions) => goals.every(([split, goal]) => (offsetIn(positions[split]) ?? -1n) >= goal);
+  const goals = partitions.flatMap((at) => {
+    const end = ends.get(splitOf(at)) ?? 0n;
+    const goal = lesser(end, stable.get(splitOf(at)) ?? end);
+    return goal > (earliest.get(splitOf(at)) ?? 0n) ? [{ at, goal }] : [];
+  });
+  return (positions) => goals.every(({ at, goal }) => progressOf(cluster, at, positions) >= goal);
 }
 
 const lesser = (a: bigint, b: bigint): bigint => (a < b ? a : b);

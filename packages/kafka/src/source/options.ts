@@ -1,4 +1,4 @@
-import { type Decoder, json } from '@tailrace/core';
+import { type Decoder, json, TIME_RULE, type TimeOption, timeOption } from '@tailrace/core';
 import { z } from 'zod';
 import {
   type ConnectionOptions,
@@ -9,10 +9,7 @@ import {
   withMethod,
 } from '../client/options.ts';
 
-/** A `Date`, milliseconds since 1970, or an ISO string with a zone. */
-export type Time = Date | number | string;
-
-export type Start = 'earliest' | 'latest' | { readonly time: Time };
+export type Start = 'earliest' | 'latest' | { readonly time: TimeOption };
 
 export interface Assignment {
   readonly topic: string;
@@ -22,19 +19,20 @@ export interface Assignment {
   readonly start?: Start | { readonly offset: bigint | number } | undefined;
 }
 
-interface CommonOptions<T> extends ConnectionOptions {
-  /** Where offsets are committed. With `topics` the default is `tailrace.<pipeline>.<id>`; with `assign`, nowhere. */
-  readonly group?: string | undefined;
-  /** Where a first run begins. Default: `earliest`. */
-  readonly start?: Start | undefined;
-  /** Default: `json()`. */
-  readonly format?: Decoder<T> | undefined;
+export interface ConsumerOptions {
   /** How many milliseconds the group waits for a silent member. Default: 10,000. */
   readonly sessionTimeout?: number | undefined;
   /** A larger message counts as undecodable. Default: 16 MiB. */
   readonly maxMessageBytes?: number | undefined;
   /** The most to ask of a broker at once. Default: 2 MiB. */
   readonly fetchBytes?: number | undefined;
+}
+
+interface CommonOptions extends ConnectionOptions, ConsumerOptions {
+  /** Where offsets are committed. With `topics` the default is `tailrace.<pipeline>.<id>`; with `assign`, nowhere. */
+  readonly group?: string | undefined;
+  /** Where a first run begins. Default: `earliest`. */
+  readonly start?: Start | undefined;
 }
 
 interface Subscribing {
@@ -49,20 +47,14 @@ interface Assigning {
   readonly topics?: undefined;
 }
 
-export type KafkaSourceOptions<T> = CommonOptions<T> & (Subscribing | Assigning);
+export type KafkaReadOptions = CommonOptions & (Subscribing | Assigning);
 
-const TIME_RULE = 'a time is a Date, milliseconds, or an ISO time with a zone, such as 2026-01-31T09:00:00Z';
+export type KafkaSourceOptions<T> = KafkaReadOptions & {
+  /** Default: `json()`. */
+  readonly format?: Decoder<T> | undefined;
+};
 
-const isoTime = z
-  .string()
-  .transform((text) => text.trim().toUpperCase().replace(' ', 'T'))
-  .transform((text) => text.replace(/ ?([+-]\d\d):?(\d\d)?$/, (_, hours, minutes = '00') => `${hours}:${minutes}`))
-  .transform((text) => text.replace(/(T\d\d:\d\d)(?!:)/, '$1:00'))
-  .pipe(z.iso.datetime({ offset: true, error: TIME_RULE }))
-  .transform(Date.parse);
-
-const time = z.union([z.date().transform(Number), z.int(), isoTime], TIME_RULE).pipe(z.number().min(0));
-const starts = [z.enum(['earliest', 'latest']), z.strictObject({ time })] as const;
+const starts = [z.enum(['earliest', 'latest']), z.strictObject({ time: timeOption })] as const;
 const START_RULE = `expected 'earliest', 'latest' or { time }; ${TIME_RULE}`;
 const offset = z.union([z.bigint(), z.int().transform(BigInt)]).pipe(z.bigint().min(0n));
 
@@ -82,8 +74,20 @@ const wholeName = z
   .instanceof(RegExp)
   .transform(({ source, flags }) => new RegExp(`^(?:${source})$`, flags.replace(/[gy]/g, '')));
 
-export const sourceOptions = connectionOptions
+const byteCount = z
+  .int()
+  .min(1)
+  .max(2 ** 29);
+
+export const consumerOptions = z.strictObject({
+  sessionTimeout: z.int().min(1000).default(10_000),
+  maxMessageBytes: byteCount.default(16 * 2 ** 20),
+  fetchBytes: byteCount.default(2 * 2 ** 20),
+});
+
+export const readOptions = connectionOptions
   .extend({
+    ...consumerOptions.shape,
     topics: z
       .preprocess(
         (given) => [given].flat(),
@@ -93,21 +97,14 @@ export const sourceOptions = connectionOptions
     assign: z.array(assignment).min(1).optional(),
     group: z.string().trim().min(1).optional(),
     start: z.union(starts, START_RULE).default('earliest'),
-    format: withMethod<Decoder<unknown>>('decode').default(() => json()),
-    envelope: z.union([z.boolean(), z.literal('bytes')]).default(false),
-    sessionTimeout: z.int().min(1000).default(10_000),
-    maxMessageBytes: z
-      .int()
-      .min(1)
-      .max(2 ** 29)
-      .default(16 * 2 ** 20),
-    fetchBytes: z
-      .int()
-      .min(1)
-      .max(2 ** 29)
-      .default(2 * 2 ** 20),
   })
   .refine(({ topics, assign }) => !topics !== !assign, 'give either topics or assign');
 
-export type SourceSettings = z.output<typeof sourceOptions>;
+export const sourceOptions = readOptions.safeExtend({
+  format: withMethod<Decoder<unknown>>('decode').default(() => json()),
+  envelope: z.union([z.boolean(), z.literal('bytes')]).default(false),
+});
+
+export type ReadSettings = z.output<typeof readOptions>;
+export type Decoding = Pick<z.output<typeof sourceOptions>, 'format' | 'envelope'>;
 export type StartSetting = NonNullable<z.output<typeof assignment>['start']>;

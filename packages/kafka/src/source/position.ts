@@ -1,41 +1,50 @@
-import { type Json, TailraceError } from '@tailrace/core';
+import { type Json, type Positions, TailraceError } from '@tailrace/core';
 import type { Cluster } from '../client/cluster.ts';
 import { offsetsAt } from '../client/offsets.ts';
 import { splitOf, type TopicPartition } from '../client/protocol.ts';
 
 const FORMAT = 1;
 
-type Position = {
-  readonly format: number;
-  /** The next offset to read, in decimal. */
-  readonly offset: string;
+export interface Position {
+  readonly connector: string;
   readonly topicId: string;
-};
+  /** The next offset to read. */
+  readonly offset: bigint;
+  readonly state?: Json | undefined;
+  /** It is only the group's offset, for a partition that another member reads. */
+  readonly byOthers?: true | undefined;
+}
 
-export const positionAt = (offset: bigint, topicId: string): Json =>
-  ({ format: FORMAT, offset: `${offset}`, topicId }) satisfies Position;
+export function positionAt({ offset, state, ...rest }: Position): Json {
+  return { format: FORMAT, offset: `${offset}`, ...rest, ...(state !== undefined && { state }) };
+}
 
-export function offsetIn(position: Json | undefined): bigint | undefined {
-  if (position === undefined) return undefined;
-  const { format, offset } = Object(position) as Position;
-  if (format === FORMAT) return BigInt(offset);
+export function readPosition(stored: Json | undefined, connector: string): (Position & { state: Json }) | undefined {
+  if (stored === undefined) return undefined;
+  const { format, offset, state = null, ...rest } = Object(stored);
+  if (format === FORMAT && rest.connector === connector) return { ...rest, offset: BigInt(offset), state };
   throw new TailraceError('position', 'its stored position is from a later release, or from another kind of source', {
     remedy: 'Run the release of Tailrace that wrote it, or give the source a new id.',
   });
 }
 
-export const topicIdIn = (position: Json): string => (position as Position).topicId;
+/** How far a position has got in the topic that has this name now, or -1. */
+export function progressOf(cluster: Cluster, at: TopicPartition, positions: Positions): bigint {
+  const { topicId, offset } = Object(positions[splitOf(at)]);
+  return offset !== undefined && isSameTopic(cluster, at.topic, topicId) ? BigInt(offset) : -1n;
+}
 
-/** Throws if the topic of this name is no longer the one that was read. */
-export function checkTopic(cluster: Cluster, topic: string, idAsRead: string): void {
+export function isSameTopic(cluster: Cluster, topic: string, idAsRead: string): boolean {
   const id = cluster.topic(topic)?.id;
-  if (id === undefined || idAsRead === id || idAsRead === cluster.id) return;
-  throw new TailraceError(
+  return id === undefined || idAsRead === id || idAsRead === cluster.id;
+}
+
+export const topicWasReplaced = (topic: string): TailraceError =>
+  new TailraceError(
     'position',
     `topic "${topic}" is not the one that was read: it was deleted and created again, or this is another cluster`,
     { remedy: 'Point the source at the cluster that it read, or reset the pipeline to read the new topic.' },
   );
-}
 
 export async function outOfRange(cluster: Cluster, at: TopicPartition, offset: bigint): Promise<TailraceError> {
   const earliest = (await offsetsAt(cluster, [at], 'earliest')).get(splitOf(at)) ?? 0n;

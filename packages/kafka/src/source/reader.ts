@@ -8,22 +8,25 @@ import {
   TailraceError,
 } from '@tailrace/core';
 import type { Cluster } from '../client/cluster.ts';
-import { committedOffsets, type Offsets, offsetsAt, outsider } from '../client/offsets.ts';
+import { committedOffsets, type GroupOffsets, type Offsets, outsider } from '../client/offsets.ts';
 import { splitOf, type TopicPartition } from '../client/protocol.ts';
+import type { KafkaConnector } from '../connector.ts';
 import { Bell } from './bell.ts';
-import { chunksOf } from './chunks.ts';
+import { Chunker } from './chunks.ts';
 import { Commits } from './commits.ts';
-import { type Cursor, Fetcher } from './fetcher.ts';
+import { Fetcher } from './fetcher.ts';
 import { headOf } from './head.ts';
 import { type Deal, Member } from './member.ts';
-import type { SourceSettings } from './options.ts';
-import { checkTopic, offsetIn, positionAt, topicIdIn } from './position.ts';
+import { openPartitions, type Standing } from './openings.ts';
+import type { ReadSettings } from './options.ts';
+import { positionAt, progressOf } from './position.ts';
 import type { Selection } from './selection.ts';
 
 export interface ReaderSetup {
   readonly cluster: Cluster;
+  readonly connector: KafkaConnector<unknown>;
   readonly context: SourceContext;
-  readonly settings: SourceSettings;
+  readonly settings: ReadSettings;
   readonly selection: Selection;
   readonly group: string | undefined;
   /** The partitions that exist at first, and where those of them start that have no position. */
@@ -35,6 +38,7 @@ export interface ReaderSetup {
 interface Seat {
   readonly deal: Deal;
   readonly fetcher: Fetcher;
+  readonly chunker: Chunker;
   chunks?: AsyncGenerator<Chunk<unknown>, undefined> | undefined;
 }
 
@@ -59,16 +63,16 @@ export class Reader implements SourceReader<unknown> {
   /** Where the last records handed over end. */
   #handedOver: Record<string, Json> = {};
   /** The group's offsets for other members' partitions, not yet reported. */
-  #othersAt: Offsets = new Map();
+  #othersAt: GroupOffsets = new Map();
   #discoverAt = performance.now() + DISCOVERY_INTERVAL_MS;
   #failure: { readonly error: unknown } | undefined;
 
   constructor(setup: ReaderSetup) {
-    const { cluster, settings, group } = setup;
+    const { cluster, connector, settings, group } = setup;
     this.#setup = setup;
     this.#partitions = setup.partitions;
     this.#reported = { ...setup.context.positions };
-    this.#commits = new Commits(cluster);
+    this.#commits = new Commits(cluster, connector);
     this.#member = settings.topics && group ? new Member(cluster, group, settings.sessionTimeout) : undefined;
     this.#keepDealing().catch((error: unknown) => this.#fail(error));
   }
@@ -80,7 +84,7 @@ export class Reader implements SourceReader<unknown> {
       let chunk: Chunk<unknown> | undefined;
       if (!deal || this.#member?.mayHaveLapsed) await this.#bell.wait();
       else if (seat?.deal !== deal) chunk = await this.#takeSeat(deal);
-      else chunk = this.#othersProgress(deal) ?? (await this.#nextChunk(seat));
+      else chunk = this.#othersProgress(seat) ?? (await this.#nextChunk(seat));
       if (!chunk) continue;
       Object.assign(this.#reported, chunk.positions);
       return chunk;
@@ -113,6 +117,9 @@ export class Reader implements SourceReader<unknown> {
     try {
       await this.#commits.flush();
       await this.#member?.leave();
+    } catch (error) {
+      // Once the signal has cut the connections, the group is left to the session timeout.
+      if (!this.#setup.cluster.isClosed) throw error;
     } finally {
       this.#setup.cluster.close();
     }
@@ -133,7 +140,7 @@ export class Reader implements SourceReader<unknown> {
       do this.#bell.ring();
       while (await this.#stillHolds(deal));
       this.#deal = undefined;
-      await this.#handOver();
+      await this.#handOver(deal);
     }
   }
 
@@ -154,11 +161,12 @@ export class Reader implements SourceReader<unknown> {
   }
 
   /** Gives what is on its way to the sinks a moment to be committed, so that the next owner need not repeat it. */
-  async #handOver(): Promise<void> {
-    const until = performance.now() + Math.min(HANDOVER_WAIT_MS, this.#setup.settings.sessionTimeout / 3);
-    const isPending = ([split, position]: [string, Json]): boolean =>
-      (offsetIn(this.#commits.acknowledged[split]) ?? -1n) < (offsetIn(position) ?? -1n);
-    while (!this.#failure && performance.now() < until && Object.entries(this.#handedOver).some(isPending)) {
+  async #handOver({ partitions }: Deal): Promise<void> {
+    const { cluster, settings } = this.#setup;
+    const until = performance.now() + Math.min(HANDOVER_WAIT_MS, settings.sessionTimeout / 3);
+    const isPending = (at: TopicPartition): boolean =>
+      progressOf(cluster, at, this.#commits.acknowledged) < progressOf(cluster, at, this.#handedOver);
+    while (!this.#failure && performance.now() < until && partitions.some(isPending)) {
       await this.#bell.wait(until - performance.now());
     }
     await this.#commits.flush();
@@ -167,57 +175,50 @@ export class Reader implements SourceReader<unknown> {
     this.#othersAt = new Map();
   }
 
-  /** Claims a deal's partitions. Its chunk fixes where they start, which a crash must not move. */
+  /** Claims a deal's partitions and opens them. */
   async #takeSeat(deal: Deal): Promise<Chunk<unknown> | undefined> {
-    const { cluster, context, settings, group } = this.#setup;
+    const { cluster, connector, settings } = this.#setup;
     const reclaims = this.#reclaims;
     this.#seat = undefined;
-    const claimed = this.#member ? await context.splits.claim(deal.partitions.map(splitOf)) : this.#reported;
-    const committed = group ? await committedOffsets(cluster, group, deal.partitions) : new Map();
-    const cursors = await this.#cursorsFor(deal.partitions, claimed, committed);
+    const standing = await this.#standingOf(deal.partitions);
+    const opened = await openPartitions(this.#setup, deal.partitions, standing);
     if (deal !== this.#deal || reclaims !== this.#reclaims) return undefined;
 
-    const positions = Object.fromEntries(cursors.map((at) => [splitOf(at), positionAt(at.offset, at.topicId)]));
-    this.#seat = { deal, fetcher: new Fetcher(cluster, cursors, settings.fetchBytes, this.#bell.ring) };
-    this.#commits.hold(deal, committed);
+    const chunker = new Chunker(connector.name, opened, settings.maxMessageBytes);
+    const fetcher = new Fetcher(cluster, chunker.cursors(), settings.fetchBytes, this.#bell.ring);
+    this.#seat = { deal, fetcher, chunker };
+    this.#commits.hold(deal, opened);
     await this.#commits.flush();
-    return reclaims === this.#reclaims ? { records: [], bytes: 0, positions } : undefined;
+    return reclaims === this.#reclaims ? chunker.opening() : undefined;
   }
 
-  async #cursorsFor(partitions: readonly TopicPartition[], claimed: Positions, committed: Offsets): Promise<Cursor[]> {
-    const { cluster, starts } = this.#setup;
-    await cluster.describe([...new Set(partitions.map(({ topic }) => topic))]);
-    const knownOffset = (split: string): bigint | undefined => {
-      if (claimed[split] !== undefined || !this.#member) return offsetIn(claimed[split]) ?? starts.get(split);
-      // An acknowledgement that came during the rebalance could not be committed.
-      const [inGroup, durable] = [committed.get(split), offsetIn(this.#commits.acknowledged[split])];
-      return (durable ?? -1n) > (inGroup ?? -1n) ? durable : inGroup;
+  async #standingOf(partitions: readonly TopicPartition[]): Promise<Standing> {
+    const { cluster, context, group, starts } = this.#setup;
+    const claimed = this.#member && (await context.splits.claim(partitions.map(splitOf)));
+    const committed: GroupOffsets = group ? await committedOffsets(cluster, group, partitions) : new Map();
+    if (!claimed) return { stored: this.#reported, seen: {}, committed, starts };
+    return {
+      stored: { ...this.#commits.notOvertaken(partitions, committed), ...claimed },
+      seen: this.#reported,
+      committed,
+      starts: new Map(Array.from(committed, ([split, { offset }]) => [split, offset])),
     };
-    const unread = partitions.filter((partition) => knownOffset(splitOf(partition)) === undefined);
-    const earliest = await offsetsAt(cluster, unread, 'earliest');
-    return partitions.map(({ topic, partition }) => {
-      const split = splitOf({ topic, partition });
-      const topicId = cluster.topic(topic)?.id;
-      if (topicId === undefined) throw new TailraceError('transient', `topic "${topic}" has gone`);
-      const known = claimed[split] ?? this.#reported[split];
-      if (known !== undefined) checkTopic(cluster, topic, topicIdIn(known));
-      return { topic, partition, topicId, offset: knownOffset(split) ?? (earliest.get(split) as bigint) };
-    });
   }
 
   /** Reports how far other members are, so that `head` can cover the whole topic. */
-  #othersProgress(deal: Deal): Chunk<unknown> | undefined {
+  #othersProgress({ deal, chunker }: Seat): Chunk<unknown> | undefined {
     if (this.#othersAt.size === 0) return undefined;
+    const { cluster, connector } = this.#setup;
     const own = new Set(deal.partitions.map(splitOf));
     const positions: Record<string, Json> = {};
-    for (const partition of this.#partitions) {
-      const split = splitOf(partition);
-      const [offset = -1n, topic] = [this.#othersAt.get(split), this.#setup.cluster.topic(partition.topic)];
-      const hasMoved = offset > (offsetIn(this.#reported[split]) ?? -1n);
-      if (topic && hasMoved && !own.has(split)) positions[split] = positionAt(offset, topic.id);
+    for (const at of this.#partitions) {
+      const split = splitOf(at);
+      const [offset = -1n, topicId] = [this.#othersAt.get(split)?.offset, cluster.topic(at.topic)?.id];
+      if (topicId === undefined || own.has(split) || offset <= progressOf(cluster, at, this.#reported)) continue;
+      positions[split] = positionAt({ connector: connector.name, topicId, offset, byOthers: true });
     }
     this.#othersAt = new Map();
-    return Object.keys(positions).length > 0 ? { records: [], bytes: 0, positions } : undefined;
+    return Object.keys(positions).length > 0 ? chunker.moveTo(positions) : undefined;
   }
 
   /** Returns nothing if things may have changed meanwhile. */
@@ -225,7 +226,7 @@ export class Reader implements SourceReader<unknown> {
     if (!seat.chunks) {
       const runs = seat.fetcher.take();
       if (!runs) return void (await this.#bell.wait());
-      seat.chunks = chunksOf(runs, this.#setup.settings);
+      seat.chunks = seat.chunker.chunksOf(runs);
     }
     const { value: chunk } = await seat.chunks.next();
     if (!chunk) seat.chunks = undefined;

@@ -2,7 +2,7 @@ import { TailraceError } from '@tailrace/core';
 import { type Cluster, partitionsOf, type Topic } from '../client/cluster.ts';
 import { BOOKKEEPING_PREFIX } from '../client/options.ts';
 import type { TopicPartition } from '../client/protocol.ts';
-import type { SourceSettings, StartSetting } from './options.ts';
+import type { ReadSettings, StartSetting } from './options.ts';
 
 /** A broker hears of a new topic a moment after its creator does. */
 const LOOKS = 4;
@@ -10,11 +10,11 @@ const LOOK_INTERVAL_MS = 250;
 
 /** The topics and partitions that a source's options mean. */
 export class Selection {
-  readonly #settings: SourceSettings;
+  readonly #settings: ReadSettings;
   readonly #names: readonly string[];
   readonly #patterns: readonly RegExp[];
 
-  constructor(settings: SourceSettings) {
+  constructor(settings: ReadSettings) {
     const wanted = settings.topics ?? settings.assign?.map(({ topic }) => topic) ?? [];
     this.#settings = settings;
     this.#names = [...new Set(wanted.filter((entry) => typeof entry === 'string'))];

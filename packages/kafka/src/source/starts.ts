@@ -32,7 +32,8 @@ export async function pinStart(
 ): Promise<void> {
   if (start === 'earliest' || (await committedOffsets(cluster, group, partitions)).size > 0) return;
   const offsets = await startingOffsets(cluster, partitions, () => start);
-  await commitOffsets(cluster, outsider(group), partitions, offsets).catch((error: unknown) => {
+  const commits = partitions.map((at) => ({ ...at, offset: offsets.get(splitOf(at)) as bigint }));
+  await commitOffsets(cluster, outsider(group), commits).catch((error: unknown) => {
     // The group has a member by now, which did this before it joined.
     if (!hasCode(error, ...GROUP_MOVED)) throw error;
   });

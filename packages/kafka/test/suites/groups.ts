@@ -3,7 +3,7 @@ import { waitFor } from '@tailrace/dev';
 import { kafkaSource } from '@tailrace/kafka';
 import { expect, it } from 'vitest';
 import { brokers, peers, rig } from '../broker.ts';
-import { fresh, quiet, range } from '../support.ts';
+import { fresh, openReader, range } from '../support.ts';
 
 async function membersOf(group) {
   const { groups } = await peers.admin((admin) => admin.describeGroups([group]));
@@ -11,22 +11,10 @@ async function membersOf(group) {
 }
 
 /** Plays the runtime for one member of a group that keeps its own offsets. */
-async function member({ onTestFinished }, options) {
-  const controller = new AbortController();
+async function member(t, options) {
   const claims = [];
-  const reader = await kafkaSource({ brokers, ...options }).open({
-    ...{
-      pipeline: 'test',
-      id: 'in',
-      logger: quiet,
-      signal: controller.signal,
-      positions: {},
-      afterReset: false,
-      replay: 0,
-    },
-    splits: { claim: async (splits) => claims.push(splits) && {} },
-  });
-  onTestFinished(() => controller.abort());
+  const splits = { claim: async (names) => claims.push(names) && {} };
+  const reader = await openReader(t, kafkaSource({ brokers, ...options }), { splits });
   const state = { reader, claims, records: [], positions: {} };
   (async () => {
     for (;;) {

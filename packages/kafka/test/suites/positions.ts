@@ -1,13 +1,7 @@
 import { memoryStore } from '@tailrace/core';
-import { waitFor } from '@tailrace/dev';
 import { expect, it } from 'vitest';
 import { peers, rig } from '../broker.ts';
 import { failureOf, fresh, range } from '../support.ts';
-
-async function remove(topic) {
-  await peers.admin((admin) => admin.deleteTopics({ topics: [topic], timeout: 30_000 }));
-  await waitFor('the deletion', async () => !(await peers.admin((admin) => admin.listTopics())).includes(topic));
-}
 
 it("resumes at the group's offsets in another pipeline, and from the start after a reset", async (t) => {
   const [topic, other, group] = [await peers.topic(), await peers.topic(), fresh('group')];
@@ -109,8 +103,7 @@ it('stops when its topic was created again, even if that has grown past the old 
   await peers.send(topic, [0, 1]);
   const run = rig(t).reading({ assign: [{ topic }] }, { store: memoryStore() });
   await run.pass();
-  await remove(topic);
-  await peers.topic({ name: topic });
+  await peers.replace(topic);
   await peers.send(topic, range(5, 10));
   const error = await failureOf(run.start().then(({ done }) => done));
   expect(error).toMatchObject({ kind: 'position', message: expect.stringContaining('deleted and created again') });
@@ -123,8 +116,7 @@ it('stops when its topic is replaced while it runs', async (t) => {
   const run = rig(t).reading({ topics: topic });
   const running = await run.start();
   await running.caughtUp();
-  await remove(topic);
-  await peers.topic({ name: topic });
+  await peers.replace(topic);
   await peers.send(topic, range(5, 10));
   expect((await failureOf(running.done)).kind).toBe('position');
   expect(run.records).toEqual([0]);

@@ -1,0 +1,67 @@
+import { type Positions, type SourceContext, TailraceError } from '@tailrace/core';
+import type { Cluster } from '../client/cluster.ts';
+import { type GroupOffsets, type Offsets, offsetForTime, offsetsAt } from '../client/offsets.ts';
+import { splitOf, type TopicPartition } from '../client/protocol.ts';
+import type { KafkaConnector, PartitionReader } from '../connector.ts';
+import { isSameTopic, readPosition, topicWasReplaced } from './position.ts';
+
+/** All that is known of where some partitions stand. */
+export interface Standing {
+  /** The positions to resume from. */
+  readonly stored: Positions;
+  /** Positions that were seen at any time. They only tell which topic was read. */
+  readonly seen: Positions;
+  readonly committed: GroupOffsets;
+  /** Where a partition without a position starts, if not at its earliest offset. */
+  readonly starts: Offsets;
+}
+
+export interface OpenPartition extends TopicPartition {
+  readonly topicId: string;
+  readonly reader: PartitionReader<unknown>;
+  /** The group's offset. */
+  readonly committed: bigint | undefined;
+}
+
+/** Has the connector open a reader for each partition. */
+export async function openPartitions(
+  { cluster, connector, context }: { cluster: Cluster; connector: KafkaConnector<unknown>; context: SourceContext },
+  partitions: readonly TopicPartition[],
+  standing: Standing,
+): Promise<OpenPartition[]> {
+  await cluster.describe([...new Set(partitions.map(({ topic }) => topic))]);
+  const earliests = await offsetsAt(cluster, partitions, 'earliest');
+  const ends = await offsetsAt(cluster, partitions, 'stable');
+  const open = async ({ topic, partition }: TopicPartition): Promise<OpenPartition> => {
+    const split = splitOf({ topic, partition });
+    const described = cluster.topic(topic);
+    if (!described) throw new TailraceError('transient', `topic "${topic}" has gone`);
+    const position = readPosition(standing.stored[split], connector.name);
+    const seen = position ?? readPosition(standing.seen[split], connector.name);
+    const wasReplaced = seen !== undefined && !isSameTopic(cluster, topic, seen.topicId);
+    const earliest = earliests.get(split) ?? 0n;
+    const [end = earliest, committed] = [ends.get(split), standing.committed.get(split)];
+    const reader = await connector.open({
+      topic,
+      partition,
+      partitions: described.leaders.length,
+      clusterId: cluster.id,
+      wasReplaced,
+      committed,
+      earliest,
+      end,
+      isShared: context.splits.shared ?? false,
+      logger: context.logger,
+      stored: position && !position.byOthers ? { offset: position.offset, state: position.state } : undefined,
+      offsetForTime: (timestamp) => offsetForTime(cluster, { topic, partition }, timestamp),
+      usualOffset() {
+        if (wasReplaced) throw topicWasReplaced(topic);
+        return position?.offset ?? standing.starts.get(split) ?? earliest;
+      },
+    });
+    // An offset that was carried over from another cluster says nothing of how far this one has been read.
+    const isForeign = wasReplaced || (committed !== undefined && committed.offset > end);
+    return { topic, partition, topicId: described.id, reader, committed: isForeign ? undefined : committed?.offset };
+  };
+  return Promise.all(partitions.map(open));
+}
