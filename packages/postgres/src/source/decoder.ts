@@ -51,7 +51,7 @@ export function tableChange(
   return op === 'ddl' ? { op, ...common, statement: null } : { op, ...common };
 }
 
-/** Turns pgoutput's messages (protocol version 1) into changes, one transaction or part of one at a time. */
+/** Turns pgoutput's messages (protocol version 1) into changes, a transaction, part of one or several at a time. */
 export class Decoder {
   /** Every transaction whose commit record starts below this has been returned. */
   lsn: Lsn;
@@ -66,6 +66,9 @@ export class Decoder {
   #emitted = false;
   #records: Change[] = [];
   #bytes = 0;
+  #transactions = 0;
+  /** A commit does not end the chunk. */
+  #gathering = false;
   #second = Number.NaN;
   #secondText = '';
   readonly #replication: Replication;
@@ -93,9 +96,14 @@ export class Decoder {
       : { commit: this.#commit, ordinal: Math.max(this.#ordinal, this.#skip) };
   }
 
-  /** Decodes what has arrived, stopping before a transaction that commits at or after `limit`. Undefined: wait. */
-  next(limit: Lsn): LogChunk | CatalogNeed | undefined {
+  /**
+   * Decodes what has arrived, stopping before a transaction that commits at or after `limit`. Undefined: wait.
+   * With `gather`, a chunk that starts between transactions takes as many of them as have arrived and fit.
+   */
+  next(limit: Lsn, gather = false): LogChunk | CatalogNeed | undefined {
     const { wire } = this.#replication;
+    const start = this.lsn;
+    this.#gathering = gather && this.#commit === undefined;
     while (wire.next()) {
       if (wire.type === COPY_DATA) {
         const result = wire.buffer[wire.start] === KEEPALIVE ? this.#keepalive(wire) : this.#message(wire, limit);
@@ -104,7 +112,7 @@ export class Decoder {
         throw new TailraceError('transient', 'PostgreSQL: the server ended the replication stream');
       }
     }
-    return undefined;
+    return this.#commit === undefined && this.lsn > start ? this.#cut() : undefined;
   }
 
   #keepalive({ buffer, start }: Wire): LogChunk | undefined {
@@ -124,12 +132,12 @@ export class Decoder {
         return this.#row(tag, wire, body);
       case BEGIN:
         return this.#begin(wire, body, limit);
-      case COMMIT: {
-        const emitted = this.#emitted;
+      case COMMIT:
+        if (this.#emitted) this.#transactions++;
         this.#commit = undefined;
         this.#skip = 0;
-        return this.#advance(readLsn(buffer, body + 9), emitted ? 1 : 0);
-      }
+        this.lsn = readLsn(buffer, body + 9);
+        return this.#gathering ? undefined : this.#cut();
       case RELATION:
         return this.#need(readRelation(buffer, body));
       case TRUNCATE:
@@ -180,7 +188,7 @@ export class Decoder {
     }
     this.#push(layout, change);
     this.#bytes += wire.end - wire.start;
-    return this.#bytes >= CHUNK_BYTES ? this.#cut(0) : undefined;
+    return this.#bytes >= CHUNK_BYTES ? this.#cut() : undefined;
   }
 
   /** Each literal lists its properties in one order, so that all changes share a hidden class. */
@@ -257,15 +265,21 @@ export class Decoder {
     return { type: 'catalog', relation, commit: this.#commit ?? this.lsn, transaction: this.#transaction };
   }
 
-  #advance(lsn: Lsn, transactions = 0): LogChunk {
+  #advance(lsn: Lsn): LogChunk {
     this.lsn = lsn;
-    return this.#cut(transactions);
+    return this.#cut();
   }
 
-  #cut(transactions: number): LogChunk {
-    const chunk = { type: 'chunk', records: this.#records, bytes: this.#bytes, transactions } as const;
+  #cut(): LogChunk {
+    const chunk = {
+      type: 'chunk',
+      records: this.#records,
+      bytes: this.#bytes,
+      transactions: this.#transactions,
+    } as const;
     this.#records = [];
     this.#bytes = 0;
+    this.#transactions = 0;
     return chunk;
   }
 

@@ -66,7 +66,7 @@ async function resume({ session, names, server }: Site, position: Position): Pro
   return slot.confirmed;
 }
 
-export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
+export async function openReader(settings: Settings, context: SourceContext & { repeats?: boolean }): Promise<Reader> {
   const position = positionIn(context.positions);
   const connections = new AbortController();
   const { signal } = connections;
@@ -102,7 +102,13 @@ export async function openReader(settings: Settings, context: SourceContext): Pr
 
     const tracker = new Tracker(site, context, position?.tracking);
     const slices = new Slices(session, tracker, () => connect(settings, options));
-    const backfill = new Backfill(slices, position?.backfills ?? [], context.logger);
+    // An edit of the pipeline does not take back what its earlier outputs were sent.
+    const repeats = Boolean(context.repeats || (position?.repeats && position.backfills.length > 0));
+    const ranBefore = Boolean(position ?? (found.slot && !context.afterReset));
+    const backfill = new Backfill(slices, position?.backfills ?? [], {
+      logger: context.logger,
+      repeats: repeats && ranBefore,
+    });
     await tracker.refresh(backfill, lsn);
     if (context.replay > (position?.replay ?? 0)) {
       for (const table of tracker.tables.keys()) backfill.add(table, `replay${context.replay}`, true);
@@ -115,6 +121,7 @@ export async function openReader(settings: Settings, context: SourceContext): Pr
       inside: position?.inside,
       step: position?.step ?? 0,
       replay: Math.max(context.replay, position?.replay ?? 0),
+      repeats,
     };
     return new Reader({ session, replication, tracker, slices, backfill, start, release });
   } catch (error) {

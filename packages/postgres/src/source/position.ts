@@ -39,6 +39,8 @@ export type Position = {
   readonly step: number;
   /** The latest replay that `backfills` accounts for. */
   readonly replay: number;
+  /** The outputs may hold backfilled rows from after this position. */
+  readonly repeats: boolean;
   readonly backfills: readonly BackfillJob[];
   readonly tracking: Tracking;
 };

@@ -78,11 +78,11 @@ export class Reader implements SourceReader<Change> {
           const step = await backfill.step();
           if (this.#stale || slices.sawChange) continue;
           if ('askAgainIn' in step) patience = step.askAgainIn;
-          else if (decoder.lsn >= step.at) return this.#slice();
+          else if (decoder.lsn >= step.at) return await this.#slice();
           else limit = step.at;
         }
 
-        const next = decoder.next(limit);
+        const next = decoder.next(limit, backfill.comparesKeys);
         if (!next) await this.#wait(patience);
         else if (next.type === 'catalog') await this.#consultCatalog(next);
         else {
@@ -170,9 +170,9 @@ export class Reader implements SourceReader<Change> {
     this.#relations.set(relation);
   }
 
-  #slice(): Chunk<Change> {
+  async #slice(): Promise<Chunk<Change>> {
     const { backfill, slices } = this.#parts;
-    const { records, bytes, replay } = backfill.take(this.#nextVersion());
+    const { records, bytes, replay } = await backfill.take(this.#nextVersion());
     if (backfill.jobs.length === 0) slices.disconnect();
     return { ...this.#chunk(records, bytes), replay };
   }
@@ -204,11 +204,11 @@ export class Reader implements SourceReader<Change> {
 
   #chunk(records: readonly Change[], bytes: number, transactions = 0): Chunk<Change> {
     const { start, tracker, backfill } = this.#parts;
-    const { format, system, slot, replay } = start;
+    const { format, system, slot, replay, repeats } = start;
     const { lsn, inside } = this.#decoder;
     const { tracking } = tracker;
     const backfills = backfill.jobs;
-    const position: Position = { format, system, slot, lsn, step: this.#step, replay, backfills, tracking };
+    const position: Position = { format, system, slot, lsn, step: this.#step, replay, repeats, backfills, tracking };
     this.#owesChunk = false;
     this.#bytesThisTurn += bytes;
     return {

@@ -1,5 +1,5 @@
 import type { Row, Snapshot, TableSchema } from '@tailrace/core';
-import type { KeyLiterals, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
+import type { KeyLiterals, KeyRange, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier, quoteLiteral, quoteTable, sqlStateOf } from '../connection/index.ts';
 import { columnStampSql, ENUM_STAMP } from './catalog.ts';
@@ -26,6 +26,8 @@ const WRITERS = `
 
 const tupleOf = (parts: readonly string[]): string => `(${parts.join(', ')})`;
 
+const isFirst = (request: SliceRequest): boolean => 'scan' in request && request.scan === 'all';
+
 /** Where a key's own operators are out of sight, as citext's can be, the server would compare it as another type. */
 function operatorsInSight({ key }: CapturedTable): string {
   if (!key?.operatorSchemas.length) return '';
@@ -40,13 +42,18 @@ function sliceSql(table: CapturedTable, request: SliceRequest, limit: number): s
   const literal = (values: KeyLiterals): string => tupleOf(values.map(quoteLiteral));
   let where = 'true';
   if ('keys' in request) where = `${tupleOf(key)} in ${tupleOf(request.keys.map(literal))}`;
-  else if (request.after) where = `${tupleOf(key)} > ${literal(request.after)}`;
+  else if (request.scan !== 'all') {
+    where = `${tupleOf(key)} > ${literal(request.scan.after)} and ${tupleOf(key)} <= ${literal(request.scan.upTo)}`;
+  }
+  const descending = key.map((column) => `${column} desc`).join(', ');
+  const greatestKey = `select ${key.join(', ')} from ${from} order by ${descending} limit ${isFirst(request) ? 1 : 0}`;
   return `
     begin isolation level repeatable read read only;
     lock table ${from} in access share mode;
     ${operatorsInSight(table)}
     copy (select pg_current_snapshot(), pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(),
-      ${columnStampSql(`${quoteLiteral(quoteTable(table.info))}::regclass`)} || ${ENUM_STAMP}) to stdout;
+      ${columnStampSql(`${quoteLiteral(quoteTable(table.info))}::regclass`)} || ${ENUM_STAMP}, greatest.*
+      from (select) as one left join (${greatestKey}) as greatest on true) to stdout;
     copy (select ${table.columns.map(({ name }) => quoteIdentifier(name)).join(', ')}, xmin
       from ${from} where ${where} order by ${key.join(', ')} limit ${limit}) to stdout;
     commit`;
@@ -80,11 +87,12 @@ function snapshotsOf(lines: Lines, layout: Layout, idPrefix: string, version: st
   return snapshots;
 }
 
-function partOf(lines: Lines, layout: Layout, endsTable: boolean): SlicePart {
+/** Without `upTo` the part ends its scan. */
+function partOf(lines: Lines, layout: Layout, upTo: KeyLiterals | undefined): SlicePart {
   const last = cellsOf(lines.text(lines.length - 1));
   return {
     bytes: lines.bytes,
-    cursor: endsTable ? null : layout.keyIndexes.map((i) => last[i] ?? ''),
+    rest: upTo ? { after: layout.keyIndexes.map((i) => last[i] ?? ''), upTo } : 'none',
     rows: (idPrefix, version) => snapshotsOf(lines, layout, idPrefix, version),
   };
 }
@@ -116,7 +124,7 @@ export class Slices implements SliceSource {
     const keys = 'keys' in request ? request.keys.slice(0, limit) : undefined;
     const sql = sliceSql(table, keys ? { keys } : request, limit);
     const copied = await this.#copy(table, sql, keys ? Number.POSITIVE_INFINITY : PART_BYTES);
-    const [snapshot, inserted, flushed, stamp] = copied?.header ?? [];
+    const [snapshot, inserted, flushed, stamp, ...greatestKey] = copied?.header ?? [];
     if (!copied || !snapshot || !inserted || stamp !== table.info.columnStamp + table.info.enumStamp) {
       this.sawChange = true;
       return undefined;
@@ -133,10 +141,12 @@ export class Slices implements SliceSource {
     }
     const at = parseLsn(inserted);
     if (flushed !== inserted) await this.#session.flushLog(at);
-    const endsTable = !cut && rows < limit;
+    const upTo =
+      'scan' in request && request.scan !== 'all' ? request.scan.upTo : greatestKey.map((cell) => cell ?? '');
+    const endsScan = !cut && rows < limit;
     return {
       at,
-      parts: groups.map((group) => partOf(group, layout, endsTable && group === groups.at(-1))),
+      parts: groups.map((group) => partOf(group, layout, endsScan && group === groups.at(-1) ? undefined : upTo)),
       keysRead: keys?.length ?? 0,
       sees: visibilityIn(snapshot),
     };
@@ -152,7 +162,7 @@ export class Slices implements SliceSource {
     return this.#session.unfinished(transactions);
   }
 
-  async atOrBefore(name: string, keys: readonly KeyLiterals[], cursor: KeyLiterals): Promise<boolean[]> {
+  async within(name: string, keys: readonly KeyLiterals[], { after, upTo }: KeyRange): Promise<boolean[]> {
     const table = this.#table(name);
     const casts = table.schema.key
       .flatMap((key) => table.columns.filter((column) => column.name === key))
@@ -160,11 +170,12 @@ export class Slices implements SliceSource {
     const typed = (values: readonly string[]): string => tupleOf(values.map((value, i) => `${value}${casts[i]}`));
     const columns = casts.map((_, i) => `k${i}`);
     const values = keys.map((key, place) => tupleOf([String(place), ...key.map(quoteLiteral)]));
-    const rows = await this.#session.rows<{ passed: boolean }>(
-      `${operatorsInSight(table)} select ${typed(columns)} <= ${typed(cursor.map(quoteLiteral))} as passed
+    const rows = await this.#session.rows<{ within: boolean }>(
+      `${operatorsInSight(table)}
+       select ${typed(columns)} > ${typed(after.map(quoteLiteral))} and ${typed(columns)} <= ${typed(upTo.map(quoteLiteral))} as within
        from (values ${values.join(', ')}) as keys ${tupleOf(['place', ...columns])} order by place`,
     );
-    return rows.map(({ passed }) => passed);
+    return rows.map(({ within }) => within);
   }
 
   literalsOf(key: Partial<Row>, schema: TableSchema): KeyLiterals {

@@ -114,7 +114,7 @@ export class Tracker {
       if (state) {
         if (rules === earlier.rules) refuseUncovered(table, state.fingerprint);
         const truncate = await this.#mustReread(table, state.fingerprint, fingerprint);
-        if (truncate) backfill.rewind(name);
+        if (truncate || fingerprint.key !== state.fingerprint.key) backfill.rewind(name);
         if (truncate || (state.schema !== digest(schema) && !notices.get(name)?.truncate)) {
           notices.set(name, { table: name, at, truncate });
         }

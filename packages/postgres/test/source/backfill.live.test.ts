@@ -99,16 +99,29 @@ describe.skipIf(!server)('a backfill', () => {
     await expectReplica(tap.changes, db.sql, 't');
   });
 
-  it('starts over, with no truncate, when very many rows move behind its cursor', async () => {
-    const db = await database(server, documents(1800));
+  it('brings a row once, with its changes so far, and passes on rows beyond its last key at once', async () => {
+    const db = await database(server, `${numbers(2000)}; delete from t where id = 1500`);
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
-    await db.sql('update t set id = -id');
-    await (await tap.open()).drain();
-    expect(tap.changes.at(-1).id).toContain('.again');
+    await tap.close();
+    await db.sql('insert into t values (0, 0), (1500, 0), (2001, 0)');
+    await db.sql('update t set n = 1 where id in (1, 1999); delete from t where id in (2, 1998)');
+    await db.sql('update t set id = 2 where id = 1997; update t set id = 1997 where id = 3');
+    const logged = (await (await tap.open()).drain()).filter(({ op }) => op !== 'snapshot');
+    expect(brief(logged)).toEqual(['insert 0', 'insert 2001', 'update 1', 'delete 2', 'insert 2', 'delete 3']);
     await expectReplica(tap.changes, db.sql, 't');
-    expect(brief(tap.changes)).not.toContain('truncate');
-    expect(Math.max(...tap.chunks.map(({ positions }) => JSON.stringify(positions).length))).toBeLessThan(20_000);
+  });
+
+  it('deletes a row that a lost run may have sent to an at-least-once output', async () => {
+    const db = await database(server, numbers(2000));
+    const tap = await db.tap({ tables: ['t'] }, { repeats: true }).open();
+    await tap.next();
+    const checkpoint = tap.positions;
+    await tap.drain();
+    await db.sql('delete from t where id = 2000; update t set id = 0 where id = 1999');
+    tap.positions = checkpoint;
+    const logged = (await (await tap.open()).drain()).filter(({ op }) => op !== 'snapshot');
+    expect(brief(logged)).toEqual(['delete 2000', 'delete 1999', 'insert 0']);
   });
 
   it('waits for a writer that began before its table was added, while the log flows on', async () => {
@@ -137,12 +150,12 @@ describe.skipIf(!server)('a backfill', () => {
     await expectReplica(tap.changes, db.sql, 't');
   });
 
-  it('waits, after a restart, for an emitted transaction that is still not visible', async () => {
+  it('waits, after a restart, for a passed transaction that is still not visible', async () => {
     const db = await database(server, documents(1500));
     const tap = await db.tap({ tables: ['t'] }).open();
     await tap.next();
-    const reveal = await commitUnseen(db, 'delete from t where id = 3000');
-    while (!brief(tap.changes).includes('delete 3000')) await tap.read();
+    const reveal = await commitUnseen(db, 'delete from t where id in (6, 3000)');
+    while (!brief(tap.changes).includes('delete 6')) await tap.read();
     await tap.open();
     for (const id of [2, 4]) {
       await db.sql(`delete from t where id = ${id}`);

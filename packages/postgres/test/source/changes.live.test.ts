@@ -127,6 +127,7 @@ describe.skipIf(!server)('the changes of a table', () => {
        create table p1 partition of p for values from (0) to (10); alter table p1 replica identity full`,
     );
     const tap = await db.tap({ tables: ['p'] }).open();
+    await tap.drain();
     await db.sql(`insert into p values (1, 'a'); delete from p`);
     expect((await tap.drain()).at(-1).before).toEqual({ id: 1, note: 'a' });
     await tap.close();

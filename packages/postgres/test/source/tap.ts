@@ -100,7 +100,7 @@ export const brief = (changes) => changes.map(({ op, key }) => (key ? `${op} ${k
 
 /**
  * What a strict target would hold after the changes, by key. It checks on the way that ids are unique, that each
- * key's versions rise, and that no row is created from an update that lacks columns.
+ * key's versions rise, that no row enters twice, and that none is updated or deleted before it has entered.
  */
 export function replica(changes, table = undefined) {
   const rows = new Map();
@@ -116,6 +116,8 @@ export function replica(changes, table = undefined) {
       if (change.version <= (versions.get(touched) ?? '')) throw new Error(`${change.id} is not newer than its row`);
       versions.set(touched, change.version);
     }
+    const enters = change.op === 'insert' || change.op === 'snapshot';
+    if (rows.has(from) === enters) throw new Error(`The ${change.op} ${change.id} does not fit the history of ${from}`);
     const row = change.op === 'update' ? { ...rows.get(from), ...change.after } : change.after;
     rows.delete(from);
     if (row && !isWhole(row, change.schema)) throw new Error(`${change.id} would create the partial row ${key}`);

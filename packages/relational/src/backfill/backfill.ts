@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Change, Logger, Snapshot } from '@tailrace/core';
+import { type Change, isWhole, type Logger, type Snapshot } from '@tailrace/core';
 import { catchUp } from './catch-up.ts';
-import { idOf, passCursor, withMissing } from './coverage.ts';
-import type { BackfillJob, Slice, SlicePart, SliceRequest, SliceSource } from './slice.ts';
+import { idOf, passUnread, unreadAmong } from './coverage.ts';
+import type { BackfillJob, KeyLiterals, Slice, SlicePart, SliceRequest, SliceSource, Unread } from './slice.ts';
 
 /** Past this many changes that a slice did not see, it is read again rather than patched. */
 const MAX_UNSEEN = 10_000;
+/** Past this many keys to read by themselves, starting the table over is cheaper than carrying them in every checkpoint. */
+const MAX_MISSING = 10_000;
 /** A transaction is visible just after its commit is logged, so the log stands still through these short waits. */
 const BRIEF_WAITS_MS = [0, 2, 8, 30];
 const LONG_WAIT_MS = 250;
@@ -19,6 +21,12 @@ interface Read {
 /** What the source does next: follow the log up to `at` and call `take`, or follow it for a while and ask again. */
 export type BackfillStep = { readonly at: string } | { readonly askAgainIn: number };
 
+export interface BackfillOptions {
+  readonly logger: Logger;
+  /** The outputs may hold records from after the place where `jobs` were stored. */
+  readonly repeats: boolean;
+}
+
 export interface BackfilledRows {
   readonly records: readonly Snapshot[];
   readonly bytes: number;
@@ -29,18 +37,20 @@ export interface BackfilledRows {
  * Reads tables in key order, one slice at a time, between the transactions of the log.
  *
  * Invariant: a slice is emitted once the log has passed everything that it saw, patched with whatever the log has
- * emitted that it did not see. So its rows are the table's rows at that very place in the log.
+ * passed that it did not see. So its rows are the table's rows at that very place in the log. Until then the log's
+ * changes to those rows are left out, so each row enters the stream once, and is only updated or deleted after that.
  */
 export class Backfill {
   readonly #source: SliceSource;
   readonly #logger: Logger;
+  readonly #repeats: boolean;
   #jobs: readonly BackfillJob[];
   /** The slice that is emitted next, and the read that runs ahead of it. */
   #current: { readonly request: SliceRequest; readonly slice: Slice; readonly parts: SlicePart[] } | undefined;
   #ahead: Read | undefined;
   /** The latest read, wanted or not, which the next must wait for. */
   #idle: Promise<unknown> = Promise.resolve();
-  /** Emitted changes of the first job's table that the current slice, or the last one, did not see. */
+  /** Logged changes of the first job's table that the current slice, or the last one, did not see. */
   #unseen: Change[] = [];
   /** Transactions that a new read must see, since their changes are not all in `#unseen`. Undefined until asked. */
   #awaited: Set<string> | undefined;
@@ -48,10 +58,11 @@ export class Backfill {
   #askAt = 0;
   #warnAt = Number.POSITIVE_INFINITY;
 
-  constructor(source: SliceSource, jobs: readonly BackfillJob[], logger: Logger) {
+  constructor(source: SliceSource, jobs: readonly BackfillJob[], { logger, repeats }: BackfillOptions) {
     this.#source = source;
     this.#jobs = jobs;
     this.#logger = logger;
+    this.#repeats = repeats;
   }
 
   /** The unfinished work, to be stored with the log's position. The array is replaced, never changed. */
@@ -59,12 +70,17 @@ export class Backfill {
     return this.#jobs;
   }
 
+  /** Whether `follow` asks the database about keys, which makes it cheaper to call with many transactions at once. */
+  get comparesKeys(): boolean {
+    return this.#jobs.some(({ replay, unread }) => !replay && typeof unread !== 'string');
+  }
+
   add(table: string, generation: string, replay: boolean): void {
     // A pass for every output that has not begun serves the new outputs too.
-    if (this.#jobs.some((job) => job.table === table && !job.replay && job.cursor === 'start')) return;
+    if (this.#jobs.some((job) => job.table === table && !job.replay && job.unread === 'all')) return;
     this.#setJobs([
       ...this.#jobs.filter((job) => job.table !== table || (replay && !job.replay)),
-      { table, generation, replay, cursor: 'start', missing: [] },
+      { table, generation, replay, unread: 'all', missing: [] },
     ]);
   }
 
@@ -72,9 +88,9 @@ export class Backfill {
     this.#setJobs(this.#jobs.filter((job) => job.table !== table));
   }
 
-  /** Forgets a table's progress, as when its key has changed and the cursor means nothing. */
+  /** Forgets a table's progress, as when its key has changed and its range means nothing. */
   rewind(table: string): void {
-    this.#setJobs(this.#jobs.map((job) => (job.table === table ? { ...job, cursor: 'start', missing: [] } : job)));
+    this.#setJobs(this.#jobs.map((job) => (job.table === table ? { ...job, unread: 'all', missing: [] } : job)));
   }
 
   /** Drops the rows that were read and not yet emitted. */
@@ -103,13 +119,15 @@ export class Backfill {
     this.#current = { request, slice, parts: [...slice.parts] };
     this.#unseen = this.#unseen.filter(({ transaction }) => !slice.sees(transaction ?? ''));
     this.#awaited = new Set([...(this.#awaited ?? [])].filter((transaction) => !slice.sees(transaction)));
-    const after = slice.parts.at(-1)?.cursor;
-    if ('after' in request && after && job.missing.length === 0) this.#ahead = this.#read(job.table, { after });
+    const rest = slice.parts.at(-1)?.rest ?? 'none';
+    if ('scan' in request && rest !== 'none' && job.missing.length === 0) {
+      this.#ahead = this.#read(job.table, { scan: rest });
+    }
     return { at: slice.at };
   }
 
   /** The next part of the slice that `step` announced. `version` sorts between the log's last change and its next. */
-  take(version: string): BackfilledRows {
+  async take(version: string): Promise<BackfilledRows> {
     const part = this.#current?.parts.shift();
     if (!this.#current || !part) throw new Error('No slice is ready');
     const { request, slice, parts } = this.#current;
@@ -117,38 +135,68 @@ export class Backfill {
     if (parts.length === 0) this.#current = undefined;
     this.#rereadLast = 'keys' in request;
 
-    const read = part.rows(`${job.table}@${job.generation}${this.#rereadLast ? '+' : ''}:`, version);
-    const { rows, incomplete } = this.#unseen.length ? catchUp(read, this.#unseen) : { rows: read, incomplete: [] };
+    const prefix = `${job.table}@${job.generation}${this.#rereadLast ? '+' : ''}:`;
     const answered = new Set('keys' in request ? request.keys.slice(0, slice.keysRead).map(idOf) : []);
-    const cursor = 'after' in request ? (part.cursor ?? 'end') : job.cursor;
-    const next = withMissing({ ...job, cursor }, [
-      ...job.missing.filter((key) => !answered.has(idOf(key))),
-      ...incomplete.map(({ key, schema }) => this.#source.literalsOf(key ?? {}, schema)),
-    ]);
-    if (next.cursor === 'end' && next.missing.length === 0) this.#setJobs(this.#jobs.slice(1));
-    else this.#update(job, next);
-    return { records: rows, bytes: part.bytes, replay: job.replay };
+    const unread = 'scan' in request ? part.rest : job.unread;
+    const missing = job.missing.filter((key) => !answered.has(idOf(key)));
+    const keyOf = ({ key, schema }: Snapshot): KeyLiterals => this.#source.literalsOf(key ?? {}, schema);
+    const isAnswered = (row: Snapshot): boolean => answered.has(idOf(keyOf(row)));
+
+    let records = part.rows(prefix, version);
+    // The database also answers with keys that it only holds equal, as when they differ in letter case.
+    if ('keys' in request) records = records.filter(isAnswered);
+    if (this.#unseen.length > 0) {
+      const { untouched, touched } = catchUp(records, this.#unseen, prefix, version);
+      const among = (range: Unread) => unreadAmong(this.#source, job.table, range, touched.map(keyOf));
+      let own = touched.filter(isAnswered);
+      if ('scan' in request) {
+        const [wasUnread, isUnread] = [await among(job.unread), await among(unread)];
+        own = touched.filter((row) => wasUnread(idOf(keyOf(row))) && !isUnread(idOf(keyOf(row))));
+      }
+      records = untouched;
+      for (const row of own) {
+        if (isWhole(row.after, row.schema)) records.push(row);
+        else missing.push(keyOf(row));
+      }
+    }
+    if (unread === 'none' && missing.length === 0) this.#setJobs(this.#jobs.slice(1));
+    else this.#update(job, { ...job, unread, missing });
+    return { records, bytes: part.bytes, replay: job.replay };
   }
 
-  /** Every logged change passes through here, one transaction or part of one at a time. Returns those to emit. */
+  /** Every logged change passes through here, in order. Returns those to emit. */
   async follow(changes: readonly Change[]): Promise<readonly Change[]> {
     this.#remember(changes.filter(({ table }) => table === this.#jobs[0]?.table));
     const tables = new Set(changes.map(({ table }) => table));
     let kept = changes;
     for (const job of this.#jobs.filter(({ table }) => tables.has(table))) {
-      const passed = await passCursor(this.#source, job, kept);
-      this.#update(job, passed.job);
+      const passed = await passUnread(this.#source, job, kept, this.#repeats);
       kept = passed.changes;
+      if (passed.job.missing.length <= MAX_MISSING) this.#update(job, passed.job);
+      else kept = [...kept, ...this.#startOver(job, changes)];
     }
     return kept;
   }
 
+  /** Returns the `truncate` that takes back the rows emitted so far. A replay has none, as old outputs would get it too. */
+  #startOver(job: BackfillJob, changes: readonly Change[]): Change[] {
+    this.#logger.warn(`Over ${MAX_MISSING} keys of ${job.table} changed during its backfill, which starts over`);
+    this.#update(job, { ...job, generation: `${job.generation}.again`, unread: 'all', missing: [] });
+    const last = changes.findLast(({ table }) => table === job.table);
+    if (job.replay || !last) return [];
+    const { table, schema, transaction, committedAt } = last;
+    const [id, version] = [`${last.id}.truncate`, `${last.version}.truncate`];
+    return [
+      { op: 'truncate', id, version, table, key: null, before: null, after: null, schema, transaction, committedAt },
+    ];
+  }
+
   #remember(changes: readonly Change[]): void {
-    const transaction = changes[0]?.transaction;
-    if (!transaction || this.#current?.slice.sees(transaction)) return;
-    this.#awaited?.add(transaction);
-    const patchable = changes.every(({ key }) => key !== null) && this.#unseen.length + changes.length <= MAX_UNSEEN;
-    if (patchable && (this.#current || this.#ahead)) this.#unseen.push(...changes);
+    const unseen = changes.filter(({ transaction }) => transaction && !this.#current?.slice.sees(transaction));
+    if (unseen.length === 0) return;
+    for (const { transaction } of unseen) this.#awaited?.add(transaction ?? '');
+    const patchable = unseen.every(({ key }) => key !== null) && this.#unseen.length + unseen.length <= MAX_UNSEEN;
+    if (patchable && (this.#current || this.#ahead)) this.#unseen.push(...unseen);
     else this.discard();
   }
 
@@ -174,9 +222,9 @@ export class Backfill {
   }
 
   /** Re-reads alternate with the scan, so that neither starves. */
-  #nextRequest({ cursor, missing }: BackfillJob): SliceRequest {
-    if (cursor === 'end' || (missing.length > 0 && !this.#rereadLast)) return { keys: missing };
-    return { after: cursor === 'start' ? null : cursor };
+  #nextRequest({ unread, missing }: BackfillJob): SliceRequest {
+    if (unread === 'none' || (missing.length > 0 && !this.#rereadLast)) return { keys: missing };
+    return { scan: unread };
   }
 
   #read(table: string, request: SliceRequest): Read {
@@ -193,7 +241,7 @@ export class Backfill {
 
   #update(job: BackfillJob, next: BackfillJob): void {
     if (next === job) return;
-    if (next.cursor === 'start' && job.cursor !== 'start') this.discard();
+    if (next.unread === 'all' && job.unread !== 'all') this.discard();
     this.#jobs = this.#jobs.map((other) => (other === job ? next : other));
   }
 

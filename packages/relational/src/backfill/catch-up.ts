@@ -1,40 +1,49 @@
-import { type Change, isWhole, keyText, type Row, type Snapshot, type Update } from '@tailrace/core';
+import { type Change, isWhole, keyText, type Row, type Snapshot } from '@tailrace/core';
 
 export interface CaughtUp {
-  readonly rows: Snapshot[];
-  /** Updates whose row the outputs may lack, and which the slice cannot supply. */
-  readonly incomplete: Update[];
+  /** The slice's rows that nothing has touched. */
+  readonly untouched: Snapshot[];
+  /** Rows as the changes left them, wherever their keys lie. Some may lack columns that the slice cannot supply. */
+  readonly touched: Snapshot[];
 }
 
-/**
- * Brings a slice's rows to the log's position, given the changes that the log has emitted and the slice did not see.
- * A row that the log has since deleted, or sent whole, is left out: the outputs are ahead of the slice there.
- */
-export function catchUp(slice: readonly Snapshot[], unseen: readonly Change[]): CaughtUp {
-  const rows = new Map(slice.map((row) => [keyText(row.key ?? {}), row]));
-  const incomplete = new Map<string, Update>();
-  // Keys whose row came from the log, not from the slice.
-  const arrived = new Set<string>();
+/** Brings a slice's rows to the log's position, given the changes that the log has passed and the slice did not see. */
+export function catchUp(
+  slice: readonly Snapshot[],
+  unseen: readonly Change[],
+  idPrefix: string,
+  version: string,
+): CaughtUp {
+  const untouched = new Map(slice.map((row) => [keyText(row.key ?? {}), row]));
+  const touched = new Map<string, Snapshot>();
 
   for (const change of unseen) {
     if (change.key === null) continue;
-    const key = keyText(change.key);
-    const from = change.op === 'update' && change.oldKey ? keyText(change.oldKey) : key;
-    const row = rows.get(from);
-    const unknown = from !== key || arrived.has(from);
-    rows.delete(from);
-    rows.delete(key);
-    incomplete.delete(from);
-    incomplete.delete(key);
-
-    if (change.op !== 'update' || isWhole(change.after, change.schema)) arrived.add(key);
-    else if (row) {
-      const after = { ...row.after, ...(change.after as Row) };
-      rows.set(key, { ...row, id: `${row.id}+${change.id}`, key: change.key, after });
-    } else if (unknown) {
-      arrived.add(key);
-      incomplete.set(key, change);
+    const { table, key, schema } = change;
+    const to = keyText(key);
+    const from = change.op === 'update' && change.oldKey ? keyText(change.oldKey) : to;
+    const earlier = touched.get(from) ?? untouched.get(from);
+    for (const rows of [touched, untouched]) {
+      rows.delete(from);
+      rows.delete(to);
     }
+    if (change.op === 'delete') continue;
+    const after = { ...earlier?.after, ...(change.after as Row) };
+    // Such a row stays where it was, which is in another slice.
+    if (!earlier && from === to && !isWhole(after, schema)) continue;
+    const id = idPrefix + change.id;
+    touched.set(to, {
+      op: 'snapshot',
+      id,
+      version,
+      table,
+      key,
+      before: null,
+      after,
+      schema,
+      transaction: null,
+      committedAt: null,
+    });
   }
-  return { rows: [...rows.values()], incomplete: [...incomplete.values()] };
+  return { untouched: [...untouched.values()], touched: [...touched.values()] };
 }

@@ -1,54 +1,74 @@
-import { asDelete, type Change, isWhole, type Row, type TableSchema, type Update } from '@tailrace/core';
-import type { BackfillJob, KeyLiterals, SliceSource } from './slice.ts';
-
-/** Past this many keys to read again, starting the table over is cheaper than carrying them in every checkpoint. */
-const MAX_MISSING = 1000;
+import { asDelete, asInsert, type Change, isWhole, type Row, splitMove, type TableSchema } from '@tailrace/core';
+import type { BackfillJob, KeyLiterals, SliceSource, Unread } from './slice.ts';
 
 export const idOf = (key: KeyLiterals): string => JSON.stringify(key);
 
-const isPartial = (change: Change): change is Update => change.op === 'update' && !isWhole(change.after, change.schema);
+const distinct = (keys: readonly KeyLiterals[]): KeyLiterals[] => [
+  ...new Map(keys.map((key) => [idOf(key), key])).values(),
+];
 
-export function withMissing(job: BackfillJob, keys: readonly KeyLiterals[]): BackfillJob {
-  const missing = [...new Map(keys.map((key) => [idOf(key), key])).values()];
-  if (missing.length <= MAX_MISSING) return { ...job, missing };
-  return { ...job, generation: `${job.generation}.again`, cursor: 'start', missing: [] };
+/** Asks the database once about all the keys, and returns a test for whether one of them, by its id, is unread. */
+export async function unreadAmong(
+  source: SliceSource,
+  table: string,
+  unread: Unread,
+  keys: readonly KeyLiterals[],
+): Promise<(id: string) => boolean> {
+  if (typeof unread === 'string' || keys.length === 0) return () => unread === 'all';
+  const asked = distinct(keys);
+  const answers = await source.within(table, asked, unread);
+  const ids = new Set(asked.filter((_, i) => answers[i]).map(idOf));
+  return (id) => ids.has(id);
 }
 
+const isPartialMove = (change: Change): boolean =>
+  change.op === 'update' && change.oldKey !== undefined && !isWhole(change.after, change.schema);
+
 /**
- * Follows logged changes past an unfinished backfill. An update that lacks columns cannot create a row, so one whose
- * row the backfill has yet to emit is left out: that row will come with the update applied.
+ * Follows logged changes past an unfinished backfill, so that each row enters the stream once. A key that is unread or
+ * missing is the backfill's: its changes are left out, since its row will come with them applied.
+ *
+ * With `repeats`, a run that was lost may have emitted any row, so a row's departure is never left out.
  */
-export async function passCursor(
+export async function passUnread(
   source: SliceSource,
   job: BackfillJob,
   changes: readonly Change[],
+  repeats: boolean,
 ): Promise<{ job: BackfillJob; changes: readonly Change[] }> {
-  const { table, cursor } = job;
-  const partials = changes.filter((change) => change.table === table).filter(isPartial);
-  if (partials.length === 0 && job.missing.length === 0) return { job, changes };
-
   const literals = (key: Partial<Row> | null, schema: TableSchema): KeyLiterals => source.literalsOf(key ?? {}, schema);
-  const keys = partials.flatMap(({ key, oldKey, schema }) =>
-    (oldKey ? [oldKey, key] : [key]).map((k) => literals(k, schema)),
+  const placed = new Map(
+    changes
+      .filter(({ table, op }) => table === job.table && op !== 'truncate' && op !== 'ddl')
+      .filter((change) => !job.replay || isPartialMove(change))
+      .map((change) => {
+        const to = literals(change.key, change.schema);
+        return [
+          change,
+          { from: change.op === 'update' && change.oldKey ? literals(change.oldKey, change.schema) : to, to },
+        ];
+      }),
   );
-  const answers = typeof cursor === 'string' || keys.length === 0 ? [] : await source.atOrBefore(table, keys, cursor);
-  const passed = new Set(keys.filter((_, i) => cursor === 'end' || answers[i]).map(idOf));
+  if (placed.size === 0) return { job, changes };
+
+  const keys = [...placed.values()].flatMap(({ from, to }) => (from === to ? [to] : [from, to]));
+  const isUnread = await unreadAmong(source, job.table, job.unread, keys);
   const missing = new Map(job.missing.map((key) => [idOf(key), key]));
+  const hasEntered = (key: KeyLiterals): boolean => !isUnread(idOf(key)) && !missing.has(idOf(key));
 
   const kept = changes.flatMap((change): Change[] => {
-    if (change.table !== table || change.key === null) return [change];
-    const key = literals(change.key, change.schema);
-    const to = idOf(key);
-    const from = change.op === 'update' && change.oldKey ? idOf(literals(change.oldKey, change.schema)) : to;
-    const wasMissing = missing.delete(from);
-    missing.delete(to);
-    if (!isPartial(change) || (passed.has(from) && !wasMissing)) return [change];
-
-    if (passed.has(to)) missing.set(to, key);
-    // The older outputs have the row, and get nothing from a replay.
-    if (job.replay) return [change];
-    // The log may have brought the row to its old key.
-    return from === to ? [] : [asDelete(change)];
+    const { from, to } = placed.get(change) ?? {};
+    if (!from || !to) return [change];
+    const [left, arrives] = [hasEntered(from), hasEntered(to)];
+    if (left && arrives) return [change];
+    if (change.op !== 'update' || !change.oldKey) return change.op === 'delete' && repeats ? [change] : [];
+    if (arrives && !isPartialMove(change)) return repeats ? splitMove(change) : [asInsert(change)];
+    if (arrives) missing.set(idOf(to), to);
+    return left || repeats ? [asDelete(change)] : [];
   });
-  return { job: withMissing(job, [...missing.values()]), changes: kept };
+  return {
+    job: missing.size > job.missing.length ? { ...job, missing: [...missing.values()] } : job,
+    // The older outputs have every row, and get nothing from a replay.
+    changes: job.replay ? changes : kept,
+  };
 }

@@ -3,8 +3,14 @@ import type { Row, Snapshot, TableSchema } from '@tailrace/core';
 /** A key's values as the database would read them. Only the database can order two of these. */
 export type KeyLiterals = readonly string[];
 
-/** The next rows in key order (from the start if `after` is null), or the rows of some keys. */
-export type SliceRequest = { readonly after: KeyLiterals | null } | { readonly keys: readonly KeyLiterals[] };
+/** The keys above `after`, up to and including `upTo`. */
+export type KeyRange = { readonly after: KeyLiterals; readonly upTo: KeyLiterals };
+
+/** The keys that a scan has yet to pass. Its first slice fixes `upTo`, and rows beyond that come from the log. */
+export type Unread = KeyRange | 'all' | 'none';
+
+/** The first rows in key order of a range or the whole table, or the rows of some keys. */
+export type SliceRequest = { readonly scan: KeyRange | 'all' } | { readonly keys: readonly KeyLiterals[] };
 
 /** Some rows of a table, read under one database snapshot. */
 export interface Slice {
@@ -20,8 +26,8 @@ export interface Slice {
 /** The rows of one chunk. */
 export interface SlicePart {
   readonly bytes: number;
-  /** The last row's key, or null if the table has no more rows. */
-  readonly cursor: KeyLiterals | null;
+  /** What is left of the scan after these rows. A scan of `all` goes up to the greatest key that its snapshot saw. */
+  readonly rest: KeyRange | 'none';
   /** An id is the prefix plus whatever names this version of the row. */
   rows(idPrefix: string, version: string): Snapshot[];
 }
@@ -34,8 +40,8 @@ export interface SliceSource {
   writers(table: string): Promise<string[]>;
   /** Those of the transactions that a snapshot taken now would not see. */
   unfinished(transactions: readonly string[]): Promise<string[]>;
-  /** For each key, whether it sorts at or before the cursor. */
-  atOrBefore(table: string, keys: readonly KeyLiterals[], cursor: KeyLiterals): Promise<boolean[]>;
+  /** For each key, whether it lies in the range. */
+  within(table: string, keys: readonly KeyLiterals[], range: KeyRange): Promise<boolean[]>;
   literalsOf(key: Partial<Row>, schema: TableSchema): KeyLiterals;
 }
 
@@ -46,8 +52,8 @@ export type BackfillJob = {
   readonly generation: string;
   /** The rows go to new outputs alone. */
   readonly replay: boolean;
-  /** Rows up to this key have been emitted, except those in `missing`. */
-  readonly cursor: KeyLiterals | 'start' | 'end';
-  /** Keys that a row moved to without bringing all its columns. They are read again. */
+  /** The rows of all other keys have been emitted, except those in `missing`. */
+  readonly unread: Unread;
+  /** Keys that a row moved to without bringing all its columns. They are read by themselves. */
   readonly missing: readonly KeyLiterals[];
 };

@@ -16,8 +16,9 @@ class Database {
   states = [new Map(Array.from({ length: KEYS / 2 }, (_, i) => [2 * i, { id: 2 * i, n: 0, body: i }]))];
   visible = 0;
 
-  constructor(pick) {
+  constructor(pick, wholeRows) {
     this.pick = pick;
+    this.wholeRows = wholeRows;
   }
 
   write() {
@@ -32,6 +33,7 @@ class Database {
     else if (kind > 2 && !rows.has(other)) change = { op: 'update', oldKey: { id }, after: { id: other, n: stamp } };
     rows.delete(id);
     if (change.after) rows.set(change.after.id, { ...row, ...change.after });
+    if (change.after && this.wholeRows) change.after = rows.get(change.after.id);
     const transaction = String(this.log.length);
     this.log.push({ ...change, id: transaction, transaction, table: 't', schema, key: { id: change.after?.id ?? id } });
     this.states.push(rows);
@@ -41,15 +43,18 @@ class Database {
     for (let writes = this.pick(4); writes > 0 && this.log.length < 60; writes--) this.write();
     this.visible += this.pick(this.log.length - this.visible + 1);
     const { visible } = this;
+    const { after, upTo } = request.scan?.after
+      ? request.scan
+      : { after: [-1], upTo: [String(Math.max(...this.states[visible].keys()))] };
     const wanted = ({ id }) =>
-      request.keys?.slice(0, 2).some(([key]) => Number(key) === id) ?? id > Number(request.after?.[0] ?? -1);
+      request.keys?.slice(0, 2).some(([key]) => Number(key) === id) ?? (id > Number(after) && id <= Number(upTo));
     const rows = [...this.states[visible].values()]
       .filter(wanted)
       .sort((a, b) => a.id - b.id)
       .slice(0, 2);
     const part = (own, isLast) => ({
       bytes: 0,
-      cursor: isLast && rows.length < 2 ? null : [String(own.at(-1).id)],
+      rest: isLast && rows.length < 2 ? 'none' : { after: [String(own.at(-1).id)], upTo },
       rows: (prefix) =>
         own.map((after) => ({
           op: 'snapshot',
@@ -78,8 +83,8 @@ class Database {
     return [];
   }
 
-  async atOrBefore(_, keys, [cursor]) {
-    return keys.map(([key]) => Number(key) <= Number(cursor));
+  async within(_, keys, { after, upTo }) {
+    return keys.map(([key]) => Number(key) > Number(after) && Number(key) <= Number(upTo));
   }
 
   literalsOf({ id }) {
@@ -87,29 +92,49 @@ class Database {
   }
 }
 
-async function backfillDuringWrites(choices) {
+/**
+ * Backfills into a target. With `repeats`, restarts go back to an earlier checkpoint and the target keeps what it got
+ * since. With `replay`, the target is a new output beside old ones.
+ */
+async function backfillDuringWrites(choices, { repeats = false, replay = false }) {
   const pick = (bound) => choices.next().value % bound;
-  const database = new Database(pick);
+  // A move that lacks columns cannot be applied twice.
+  const database = new Database(pick, repeats);
   const target = new Map();
   const ids = new Set();
   const apply = ({ id, op, key, oldKey = key, after }) => {
     const row = op === 'update' ? { ...target.get(oldKey.id), ...after } : after;
-    if (row && !isWhole(row, schema)) throw new Error(`Change ${id} would create a partial row`);
-    if (ids.size === ids.add(id).size) throw new Error(`The id ${id} came twice`);
+    if (!repeats && ids.size === ids.add(id).size) throw new Error(`The id ${id} came twice`);
+    if (!repeats && !replay) {
+      const enters = op === 'insert' || op === 'snapshot';
+      if (target.has(oldKey.id) === enters) throw new Error(`The ${op} ${id} does not fit its key's history`);
+      if (row && !isWhole(row, schema)) throw new Error(`Change ${id} would create a partial row`);
+    }
     target.delete(oldKey.id);
     if (row) target.set(key.id, row);
   };
 
-  let backfill = new Backfill(database, [], logger);
-  backfill.add('t', 'first', false);
+  let backfill = new Backfill(database, [], { logger, repeats: false });
+  backfill.add('t', 'first', replay);
   let emitted = 0;
+  let checkpoint = JSON.stringify([emitted, backfill.jobs]);
   while (backfill.jobs.length > 0) {
-    if (pick(12) === 0) backfill = new Backfill(database, JSON.parse(JSON.stringify(backfill.jobs)), logger);
+    if (!repeats || pick(6) === 0) checkpoint = JSON.stringify([emitted, backfill.jobs]);
+    if (pick(12) === 0) {
+      const [at, jobs] = JSON.parse(checkpoint);
+      emitted = at;
+      backfill = new Backfill(database, jobs, { logger, repeats });
+    }
     if (pick(12) === 0) backfill.discard();
     const { at } = await backfill.step();
-    if (place(emitted) < at) (await backfill.follow([database.log[emitted++]])).forEach(apply);
-    else {
-      for (const row of backfill.take('').records) {
+    if (place(emitted) < at) {
+      const logged = database.log.slice(emitted, Math.min(Number(at), emitted + 1 + pick(3)));
+      emitted += logged.length;
+      const changes = await backfill.follow(logged);
+      if (replay) expect(changes).toEqual(logged);
+      changes.forEach(apply);
+    } else {
+      for (const row of (await backfill.take('')).records) {
         expect(row.after).toEqual(database.states[emitted].get(row.key.id));
         apply(row);
       }
@@ -118,7 +143,30 @@ async function backfillDuringWrites(choices) {
   expect(target).toEqual(database.states[emitted]);
 }
 
-it('leaves a target equal to the table, whatever is written, unseen or restarted meanwhile', async () => {
+it.each([
+  ['brings each row once, and changes it only after that', {}],
+  ['leaves no deleted row in a target that is ahead of the checkpoint', { repeats: true }],
+  ['fills a new output, and keeps nothing from the old ones', { replay: true }],
+])('%s, whatever is written, unseen or restarted meanwhile', async (_, mode) => {
   const choices = fc.infiniteStream(fc.noBias(fc.nat(1_000_000)));
-  await fc.assert(fc.asyncProperty(choices, backfillDuringWrites), { seed: 18, numRuns: 800 });
+  await fc.assert(
+    fc.asyncProperty(choices, (stream) => backfillDuringWrites(stream, mode)),
+    { seed: 18, numRuns: 500 },
+  );
+});
+
+it('takes its rows back and starts over when very many rows move to keys that it has passed', async () => {
+  const job = {
+    table: 't',
+    generation: 'first',
+    replay: false,
+    unread: { after: ['0'], upTo: ['20000'] },
+    missing: [],
+  };
+  const backfill = new Backfill(new Database(), [job], { logger, repeats: false });
+  const move = (id) => ({ op: 'update', id, table: 't', schema, key: { id: -id }, oldKey: { id }, after: { id: -id } });
+  expect(await backfill.follow(Array.from({ length: 10_000 }, (_, i) => move(i + 1)))).toEqual([]);
+  expect(backfill.jobs[0].missing).toHaveLength(10_000);
+  expect(await backfill.follow([move(10_001)])).toMatchObject([{ op: 'truncate', table: 't' }]);
+  expect(backfill.jobs).toMatchObject([{ unread: 'all', missing: [] }]);
 });

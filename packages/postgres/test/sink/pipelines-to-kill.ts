@@ -1,5 +1,6 @@
-// A replica, a log of changes and a running count of one table, for tests that kill this process.
-import { mapRecords, pipeline, scanByKey } from '@tailrace/core';
+// A replica, two logs and a running count, for tests that kill this process.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { mapBatch, mapRecords, pipeline, scanByKey } from '@tailrace/core';
 import { postgresSink, postgresSource, postgresStore } from '@tailrace/postgres';
 
 const [source, url] = process.argv.slice(2);
@@ -31,8 +32,26 @@ const replica = pipeline(
   ({ read, write }) => ({ copy: read('db', accounts(true)).pipe(write(postgresSink({ url }))) }),
   { retry, memory: 2 ** 20 },
 );
+const history = pipeline(
+  'history',
+  ({ read, write }) => ({
+    history: read('db', postgresSource({ url: source, tables: ['tickets', 'tokens'] })).pipe(
+      // Slow enough for the backfill to span many kills.
+      mapBatch((changes) => sleep(changes.some(({ op }) => op === 'snapshot') ? 100 : 0, changes)),
+      mapRecords(({ table, op, key, oldKey = key, after }) => ({
+        source: table,
+        op,
+        was: String(oldKey.id),
+        id: String(key.id),
+        revision: after?.revision ?? null,
+      })),
+      write(postgresSink({ url, table: 'history' })),
+    ),
+  }),
+  { retry, memory: 2 ** 18 },
+);
 
-const runs = await Promise.all([log, counts].map((each) => each.start()));
+const runs = await Promise.all([log, counts, history].map((each) => each.start()));
 runs.push(await replica.start());
 console.log('started');
 process.stdin.once('data', async () => {
