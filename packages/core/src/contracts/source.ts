@@ -30,8 +30,8 @@ export interface SourceDescription {
   readonly replays?: boolean;
   /**
    * Lets several processes read it at once, each its own splits. With `itself` the system deals the splits out and keeps
-   * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`. Either way,
-   * no chunk is `partial`.
+   * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`. While
+   * `Splits.shared` is set, no chunk may be `partial`.
    */
   readonly shares?: 'itself' | 'leases' | undefined;
   /** Whether writes to a resource would come back through this source. */
@@ -48,11 +48,15 @@ export interface SourceContext extends ConnectorContext {
    * backfill every table once more, with no `truncate`, in chunks marked `replay`.
    */
   readonly replay: number;
+  /** An output may hold records from after `positions`, as an at-least-once sink does after a crash under direct commits. */
+  readonly repeats?: boolean;
   readonly splits: Splits;
 }
 
 /** For a source that `shares`. It works the same whether or not the pipeline can be shared, so one way of reading does. */
 export interface Splits {
+  /** Several processes may be reading, so no chunk may be `partial`. */
+  readonly shared?: boolean;
   /** Which of these splits this process should read now. It is cheap: ask about once a second. */
   share(splits: readonly string[]): readonly string[];
   /**

@@ -56,6 +56,7 @@ export class Inlet {
         ...scope.contextFor(id, signal),
         afterReset: plan.afterReset,
         replay: this.#plan.replays[id] ?? 0,
+        repeats: plan.strategy === 'direct' && plan.outputs.some((id) => !plan.transactional.includes(id)),
         positions: this.#positions,
         splits,
       }),

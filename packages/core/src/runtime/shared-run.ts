@@ -56,6 +56,7 @@ export class SharedRun {
   splitsFor(inlet: Inlet, drained: () => Promise<void>): Splits {
     this.#inlets.set(inlet.id, inlet);
     return {
+      shared: true,
       share: (splits) => splits.toSorted().filter((_, at) => at % this.#membership.count === this.#membership.index),
       peek: () => this.#ask((ledger) => this.#fences.peek(ledger, inlet.id)),
       claim: async (splits) => {

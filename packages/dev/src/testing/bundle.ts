@@ -16,7 +16,7 @@ export async function bundleScript(script: URL): Promise<string> {
     platform: 'node',
     format: 'esm',
     conditions: ['tailrace-source'],
-    external: ['lmdb', 'pg', 'pg-*'],
+    external: ['libpg-query', 'lmdb', 'pg', 'pg-*'],
     // CommonJS dependencies require Node's own modules.
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
   });
