@@ -1,7 +1,8 @@
 import { serverForSuite, startKinesis } from '@tailrace/dev';
-import { kinesisSink } from '@tailrace/kinesis';
-import { sinkChecks } from '@tailrace/testing';
+import { kinesisSink, kinesisSource } from '@tailrace/kinesis';
+import { sinkChecks, sourceChecks } from '@tailrace/testing';
 import { describe, it } from 'vitest';
+import { producer } from './source/support.ts';
 
 const kinesis = await serverForSuite(startKinesis);
 
@@ -19,4 +20,19 @@ describe.skipIf(!kinesis)('kinesisSink', () => {
     },
   });
   for (const { name, run } of checks) it(name, run);
+});
+
+describe.skipIf(!kinesis)('kinesisSource', () => {
+  const checks = sourceChecks({
+    numberOf: ({ value }) => value,
+    async setUp() {
+      const stream = await kinesis.createStream(undefined, 1);
+      return {
+        source: kinesisSource({ stream, client: kinesis.client, envelope: true, pollInterval: 200 }),
+        produce: (numbers) => producer(kinesis, stream).put(numbers),
+      };
+    },
+  });
+  // The check for leaks looks at the whole process, so it runs alone.
+  for (const { name, run } of checks) it(name, { concurrent: !name.includes('no socket') }, run);
 });

@@ -1,9 +1,9 @@
-import { callbackSink, memoryStore, pipeline } from '@tailrace/core';
+import { callbackSink, completeRows, memoryStore, pipeline } from '@tailrace/core';
 import { serverForSuite, startKinesis, waitFor } from '@tailrace/dev';
 import { kinesisSink } from '@tailrace/kinesis';
 import { describe, expect, test } from 'vitest';
 import { failure, THROTTLED } from './stand-in.ts';
-import { insert, KEY_ONLY_USERS, parsed, rejection, setUp, USERS, user } from './support.ts';
+import { change, insert, KEY_ONLY_USERS, parsed, rejection, setUp, USERS, update, user } from './support.ts';
 
 const kinesis = await serverForSuite(startKinesis);
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
@@ -11,7 +11,7 @@ const idsOf = (records) => records.map((record) => parsed(record).key.id);
 const withOversized = () => [insert(user(1)), insert(user(2, 'Oslo', 'x'.repeat(2 ** 21))), insert(user(3))];
 
 /** A pipeline whose source holds one transaction, and the positions acknowledged to that source. */
-function feed(records, sinkOptions, { schema = USERS, ...options } = {}) {
+function feed(records, sinkOptions, { schema = USERS, step = (stream) => stream, ...options } = {}) {
   const acknowledged = [];
   const source = {
     name: 'list',
@@ -26,7 +26,7 @@ function feed(records, sinkOptions, { schema = USERS, ...options } = {}) {
       };
     },
   };
-  const define = ({ read, write }) => ({ feed: read('crm', source).pipe(write(kinesisSink(sinkOptions))) });
+  const define = ({ read, write }) => ({ feed: read('crm', source).pipe(step, write(kinesisSink(sinkOptions))) });
   return { acknowledged, shop: pipeline('shop', define, { store: memoryStore(), logger, ...options }) };
 }
 
@@ -104,5 +104,43 @@ describe.skipIf(!kinesis)('in a pipeline', () => {
     const { stream, standIn } = await setUp(kinesis);
     const { shop } = feed([], { stream, client: standIn.client, partitionKey: 'city' }, { schema: KEY_ONLY_USERS });
     await expect(shop.start()).rejects.toThrow(/output "feed".*\(city\).*REPLICA IDENTITY FULL/);
+  });
+});
+
+describe.skipIf(!kinesis)('keyed by city after completeRows()', () => {
+  const keyOnly = { schema: KEY_ONLY_USERS };
+  const partitionKey = (row) => row.city ?? `user-${row.id}`;
+  const byCity = ({ stream, standIn }, records) =>
+    feed(records, { stream, client: standIn.client, partitionKey }, { ...keyOnly, step: completeRows() }).shop;
+
+  test("partial updates and deletes travel under their row's city, or its fallback", async () => {
+    const rig = await setUp(kinesis);
+    await byCity(rig, [
+      insert(user(1, null), keyOnly),
+      update(null, { id: 1, note: 'a' }, keyOnly),
+      update(null, { id: 1, city: 'Lima' }, keyOnly),
+      update(null, { id: 1, note: 'b' }, keyOnly),
+      change('delete', { id: 1 }, null, keyOnly),
+    ]).run();
+
+    const sent = (await rig.read()).map((record) => [record.partitionKey, parsed(record).op, parsed(record).after]);
+    expect(sent).toEqual([
+      ['user-1', 'insert', user(1, null)],
+      ['user-1', 'update', user(1, null, 'a')],
+      ['user-1', 'delete', null],
+      ['Lima', 'insert', user(1, 'Lima', 'a')],
+      ['Lima', 'update', user(1, 'Lima', 'b')],
+      ['Lima', 'delete', null],
+    ]);
+  });
+
+  test('the delete of a row that was never seen is not sent to a guessed shard', async () => {
+    const rig = await setUp(kinesis);
+    const unknown = change('delete', { id: 1 }, null, keyOnly);
+    expect(await rejection(byCity(rig, [unknown]).run())).toMatchObject({
+      kind: 'record',
+      message: expect.stringMatching(`${unknown.id} .*old row is not known.*backfill the table`),
+    });
+    expect(await rig.read()).toEqual([]);
   });
 });

@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { json as readJson } from 'node:stream/consumers';
 import { KinesisClient } from '@aws-sdk/client-kinesis';
 import { listenOnLoopback } from '@tailrace/dev';
-import { onTestFinished } from 'vitest';
+import { afterTest } from './after-test.ts';
 
 export const THROTTLED = 'ProvisionedThroughputExceededException';
 
@@ -106,7 +106,7 @@ export async function startStandIn(kinesis, clientOptions = {}) {
   });
   const endpoint = `http://127.0.0.1:${await listenOnLoopback(server)}`;
   const client = new KinesisClient({ ...kinesis.clientConfig, endpoint, ...clientOptions });
-  onTestFinished(() => {
+  afterTest(() => {
     client.destroy();
     server.closeAllConnections();
     server.close();

@@ -48,8 +48,8 @@ export type Action =
 
 export const isNamed = (error: unknown, name: string): error is Error => error instanceof Error && error.name === name;
 
-/** Gives a failure of the AWS SDK its kind and remedy. */
-export function explain(cause: unknown, action: Action, stream: string): TailraceError {
+/** Gives a failure of the AWS SDK its kind and remedy. Some are lasting only at a client's first call. */
+export function explain(cause: unknown, action: Action, stream: string, isFirstCall = false): TailraceError {
   const { name = 'Error', code, $metadata } = Object(cause) as SdkError;
   const status = $metadata?.httpStatusCode ?? 0;
   const message = messageOf(cause);
@@ -63,14 +63,10 @@ export function explain(cause: unknown, action: Action, stream: string): Tailrac
   }
   if (name === 'CredentialsProviderError') {
     // A refresh can fail in passing. If they are gone for good, connecting again says so.
-    return new TailraceError(
-      action === 'DescribeStreamSummary' ? 'auth' : 'transient',
-      `${failed}: no AWS credentials were found`,
-      {
-        remedy:
-          'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, sign in to the profile that AWS_PROFILE names, or pass your own `client`.',
-      },
-    );
+    return new TailraceError(isFirstCall ? 'auth' : 'transient', `${failed}: no AWS credentials were found`, {
+      remedy:
+        'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, sign in to the profile that AWS_PROFILE names, or pass your own `client`.',
+    });
   }
   if (message.includes('Region is missing')) {
     return new TailraceError('config', `${failed}: no AWS region is set`, {
@@ -99,7 +95,7 @@ export function explain(cause: unknown, action: Action, stream: string): Tailrac
       },
     );
   }
-  if (code === 'ERR_HTTP2_ERROR' && action === 'DescribeStreamSummary') {
+  if (code === 'ERR_HTTP2_ERROR' && isFirstCall) {
     return new TailraceError('config', `${failed}: the endpoint does not speak HTTP/2`, {
       remedy: 'Give the client `requestHandler: new NodeHttpHandler()`, or leave `client` out.',
       cause,

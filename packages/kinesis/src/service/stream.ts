@@ -62,12 +62,13 @@ export async function describeStream(
   client: KinesisClient,
   stream: StreamAddress,
   abortSignal: AbortSignal,
+  isFirstCall = true,
 ): Promise<StreamSummary> {
   const name = stream.StreamName;
   const { StreamDescriptionSummary: summary } = await client
     .send(new DescribeStreamSummaryCommand(stream), { abortSignal })
     .catch((error: unknown) => {
-      throw explain(error, 'DescribeStreamSummary', name);
+      throw explain(error, 'DescribeStreamSummary', name, isFirstCall);
     });
   if (!summary?.StreamARN) {
     throw new TailraceError('config', `the reply about stream "${name}" is not one that Kinesis gives`, {

@@ -1,4 +1,4 @@
-import { isChange, isNetworkFault, keyText, messageOf, TailraceError } from '@tailrace/core';
+import { blameRecord, isChange, keyText, TailraceError } from '@tailrace/core';
 import type { SinkSettings } from './options.ts';
 import { digestOf, type Placed, place, validKey } from './partition.ts';
 
@@ -33,7 +33,7 @@ export async function toMessages(
         messages.push(message);
       }
     } catch (error) {
-      throw blame(record, destination.topic, error);
+      throw blameRecord(record, `stream "${destination.topic}"`, error);
     }
   }
   return messages;
@@ -63,18 +63,5 @@ function oversized(bytes: number, limit: number): TailraceError {
   return new TailraceError('record', `it takes ${bytes} bytes with its key, and the stream's limit is ${limit}`, {
     remedy:
       'Leave out its large columns, raise the limit (aws kinesis update-max-record-size, up to 10 MiB), or give the pipeline a deadLetter sink.',
-  });
-}
-
-/** A format can also fail for reasons that are not the record's, such as a schema registry that is down. */
-function blame(record: unknown, stream: string, cause: unknown): TailraceError {
-  const known = cause instanceof TailraceError ? cause : undefined;
-  if (known && known.kind !== 'record') return known;
-  const subject = isChange(record) ? `change ${record.id} of ${record.table}` : 'a record';
-  const problem = `${subject} cannot be written to stream "${stream}": ${known?.problem ?? messageOf(cause)}`;
-  return new TailraceError(isNetworkFault(cause) ? 'transient' : 'record', problem, {
-    remedy: known?.remedy,
-    record,
-    cause: known ? known.cause : cause,
   });
 }

@@ -76,13 +76,13 @@ function keyOfRow(
     return ordered ? table : undefined;
   }
   if (typeof selector === 'function') {
-    if (!isWhole<Row>(image, schema)) throw needsImages(selector, table, schema);
+    if (!isWhole<Row>(image, schema)) throw lacksColumns(selector, table, schema);
     return textOf(selector(image, table));
   }
   const values = selector.map((name) => (key && Object.hasOwn(key, name) ? key[name] : image?.[name]));
   if (values.includes(undefined)) {
     checkColumns(selector, table, schema);
-    throw needsImages(selector, table, schema);
+    throw lacksColumns(selector, table, schema);
   }
   return keyText(values);
 }
@@ -113,6 +113,15 @@ function checkColumns(names: readonly string[], table: string, schema: TableSche
   if (unknown === undefined) return;
   throw new TailraceError('config', `partitionKey names the column "${unknown}", which ${table} does not have`, {
     remedy: `Name one of ${columns.join(', ')}, or give a function.`,
+  });
+}
+
+/** Where a table has full images, the fault is one row's: `completeRows()` passes on what it cannot complete. */
+function lacksColumns(selector: Selector, table: string, schema: TableSchema): TailraceError {
+  if (!schema.fullImages) return needsImages(selector, table, schema);
+  return new TailraceError('record', 'its old row is not known, so neither is its partition key', {
+    remedy:
+      'completeRows() knows only the rows that it has seen: backfill the table, lengthen its ttl, or have the source send full row images.',
   });
 }
 

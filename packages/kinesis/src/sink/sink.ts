@@ -32,8 +32,8 @@ async function openWriter(settings: SinkSettings, context: SinkContext): Promise
   let summary: StreamSummary;
   let describedAt = 0;
 
-  async function describe(): Promise<StreamSummary> {
-    summary = await describeStream(client, settings.stream, signal);
+  async function describe(isFirstCall = false): Promise<StreamSummary> {
+    summary = await describeStream(client, settings.stream, signal, isFirstCall);
     checkDistribution(summary, settings);
     describedAt = performance.now();
     return summary;
@@ -61,7 +61,7 @@ async function openWriter(settings: SinkSettings, context: SinkContext): Promise
   }
 
   try {
-    const { resource } = await describe();
+    const { resource } = await describe(true);
     context.refuseIfCaptured(resource);
   } catch (error) {
     await close();

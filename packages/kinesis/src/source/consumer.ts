@@ -10,7 +10,8 @@ import { type ConnectorContext, TailraceError } from '@tailrace/core';
 import { explain, isNamed } from '../service/faults.ts';
 import type { StreamSummary } from '../service/stream.ts';
 
-const STATUS_INTERVAL_MS = 500;
+const FIRST_PAUSE_MS = 100;
+const MAX_PAUSE_MS = 1000;
 const MAX_NAME_LENGTH = 128;
 
 /** A stream's enhanced fan-out consumer: one that the user names, or else the source's own. */
@@ -38,11 +39,11 @@ export class Consumer {
 
   /** Its ARN, once it is active. */
   async activate(): Promise<string> {
-    for (;;) {
+    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, MAX_PAUSE_MS)) {
       const found = await this.#describe();
       if (found?.ConsumerStatus === 'ACTIVE') return found.ConsumerARN as string;
       if (!found) await this.#register();
-      await sleep(STATUS_INTERVAL_MS, undefined, { signal: this.#options.abortSignal });
+      await sleep(pause, undefined, { signal: this.#options.abortSignal });
     }
   }
 

@@ -4,12 +4,14 @@ import type { StartingPosition } from '@aws-sdk/client-kinesis';
 import { HOUR } from './clock.ts';
 import type { Feed, FeedContext, Page } from './feed.ts';
 import type { Origin, ShardPosition } from './positions.ts';
+import type { Retention } from './retention.ts';
 import { type Slice, slicesOf } from './slices.ts';
 
 const FALSE_END_PAUSE_MS = 1000;
 
 export interface CursorContext extends Omit<FeedContext, 'noteRefusal'> {
   readonly feed: Feed;
+  readonly retention: Retention;
   /** It has a slice to take. */
   readonly onSlice: (cursor: Cursor) => void;
   /** Its position has moved past nothing but time. */
@@ -53,9 +55,11 @@ export class Cursor {
   }
 
   async #run(signal: AbortSignal): Promise<void> {
-    const { feed, view } = this.#context;
+    const { feed, view, retention } = this.#context;
     for (;;) {
       for await (const page of feed(this.shard, () => this.#start(), signal)) {
+        // After a long freeze, this page would move the position past a gap before any review saw it.
+        await retention.check([[this.shard, this.position]], this.#origin);
         // Ending too soon would lose the rest of the shard, so an end that names no children is checked.
         const isLast = page.isLast && (page.namesChildren || (await view.isClosedNow(this.shard)));
         signal.throwIfAborted();

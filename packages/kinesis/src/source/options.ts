@@ -1,11 +1,11 @@
 import type { KinesisClient } from '@aws-sdk/client-kinesis';
-import { type Decoder, json } from '@tailrace/core';
+import { type Decoder, json, TIME_RULE, type TimeOption, timeOption } from '@tailrace/core';
 import { z } from 'zod';
 import { clientOption, hasMethod, streamOption } from '../service/stream.ts';
 import { CALL_INTERVAL_MS } from './feed.ts';
 
 /** The time is a `Date`, milliseconds since 1970, or an ISO string with a zone. */
-export type Start = 'earliest' | 'latest' | { readonly time: Date | number | string };
+export type Start = 'earliest' | 'latest' | { readonly time: TimeOption };
 
 export interface KinesisSourceOptions<T> {
   /** The stream's name or ARN. */
@@ -41,29 +41,15 @@ export interface KinesisMessage<T> {
   readonly value: T;
 }
 
-const START_RULE =
-  "expected 'earliest', 'latest' or { time }, with a Date, milliseconds, or an ISO time with a zone, such as 2026-01-31T09:00:00Z";
-const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(?:Z|([+-]\d\d):?(\d\d)?)$/i;
-
-const zonedTime = z
-  .string()
-  .trim()
-  .transform((text) =>
-    text.replace(
-      ZONED_TIME,
-      (_, day, clock, seconds = ':00', hours = '+00', minutes = '00') => `${day}T${clock}${seconds}${hours}:${minutes}`,
-    ),
-  )
-  .pipe(z.iso.datetime({ offset: true, error: START_RULE }))
-  .transform(Date.parse);
-
-const time = z.union([z.date().transform(Number), z.int(), zonedTime], START_RULE).pipe(z.number().min(0).max(8.64e15));
+const START_RULE = `expected 'earliest', 'latest' or { time } (${TIME_RULE})`;
 
 export const sourceOptions = z.strictObject({
   stream: streamOption,
   client: clientOption,
   format: z.custom<Decoder<unknown>>(hasMethod('decode'), 'expected a format, such as json()').default(() => json()),
-  start: z.union([z.enum(['earliest', 'latest']), z.strictObject({ time })], START_RULE).default('earliest'),
+  start: z
+    .union([z.enum(['earliest', 'latest']), z.strictObject({ time: timeOption })], START_RULE)
+    .default('earliest'),
   fanOut: z
     .union([
       z.boolean(),

@@ -78,8 +78,9 @@ export class Reader implements Pick<SourceReader<unknown>, 'read' | 'head' | 're
     const { view, awaited } = this.#context;
     await view.refresh();
     const time = view.clock.now();
-    // A shard that is made after this list holds only what came after the call.
-    const shards = view.shards.map(({ id }) => id);
+    // A shard that is made after this list holds only what came after the call. A closed one is finished before its
+    // children begin, and may expire and lose its position during the wait.
+    const shards = view.shards.map(({ id }) => id).filter((id) => view.isOpen(id));
     awaited.time = Math.max(awaited.time, time);
     return (positions) => shards.every((shard) => isPast(positions[shard], time));
   }

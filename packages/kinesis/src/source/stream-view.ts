@@ -40,7 +40,7 @@ export class StreamView {
 
   async refresh(): Promise<void> {
     const earlier = this.summary;
-    this.summary = await describeStream(this.client, this.address, this.#signal);
+    this.summary = await describeStream(this.client, this.address, this.#signal, false);
     this.requireSameAs(earlier);
     await this.#list();
   }

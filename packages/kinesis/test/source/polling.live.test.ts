@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serverForSuite, startKinesis, waitFor } from '@tailrace/dev';
 import { kinesisSource } from '@tailrace/kinesis';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { failure, THROTTLED } from '../stand-in.ts';
 import { movableClock, rejection } from '../support.ts';
-import { logger, numbers, script, setUp, shardId, tap } from './support.ts';
+import { HOUR, logger, numbers, script, setUp, shardId, tap } from './support.ts';
 
 const kinesis = await serverForSuite(startKinesis);
 const gapsOf = (calls) => calls.slice(1).map(({ at }, index) => at - calls[index].at);
 
-describe.skipIf(!kinesis)('polling', () => {
+describe.skipIf(!kinesis).concurrent('polling', () => {
   test('after its iterator has expired, a reader goes on directly after the last record', async () => {
     const { open, put, standIn, callsOf } = await setUp(kinesis);
     const sequences = await put(numbers(1, 100));
@@ -70,24 +70,6 @@ describe.skipIf(!kinesis)('polling', () => {
     expect(reading.chunks.map(({ records }) => records.length).filter(Boolean)).toEqual([1, 1, 1, 1]);
   });
 
-  test('throttling is waited out on the same iterator, with a warning once it lasts', async () => {
-    const { open, put, standIn, callsOf } = await setUp(kinesis);
-    await put([1, 2]);
-    const advance = movableClock();
-    const refusals = { GetShardIterator: 1, GetRecords: 1 };
-    standIn.onRequest = (action) => {
-      if (!(refusals[action]-- > 0)) return undefined;
-      advance(5000);
-      return failure(400, THROTTLED);
-    };
-    const warn = vi.fn();
-    const reading = await open({}, {}, { logger: { ...logger, warn } });
-
-    expect(await reading.take(2)).toEqual([1, 2]);
-    expect(callsOf('GetShardIterator')).toHaveLength(2);
-    expect(warn.mock.calls).toEqual([[expect.stringMatching(/throttled reads for 5 s.*fanOut/), expect.anything()]]);
-  });
-
   test('while nothing is read, many full shards are fetched only up to a bound', async () => {
     const { open, standIn, callsOf } = await setUp(kinesis, 40);
     const Data = Buffer.from(JSON.stringify(''.padEnd(2 ** 20))).toString('base64');
@@ -127,6 +109,48 @@ describe.skipIf(!kinesis)('polling', () => {
     script(standIn, action, [failure(type === 'InternalFailure' ? 500 : 400, type, 'StartingSequenceNumber is wrong')]);
     const error = await rejection(open().then((reading) => reading.take(1)));
     expect(error).toMatchObject({ kind, message: expect.stringMatching(message) });
+  });
+});
+
+describe.skipIf(!kinesis)('polling, with the clock or the environment changed', () => {
+  test('throttling is waited out on the same iterator, with a warning once it lasts', async () => {
+    const { open, put, standIn, callsOf } = await setUp(kinesis);
+    await put([1, 2]);
+    const advance = movableClock();
+    const refusals = { GetShardIterator: 1, GetRecords: 1 };
+    standIn.onRequest = (action) => {
+      if (!(refusals[action]-- > 0)) return undefined;
+      advance(5000);
+      return failure(400, THROTTLED);
+    };
+    const warn = vi.fn();
+    const reading = await open({}, {}, { logger: { ...logger, warn } });
+
+    expect(await reading.take(2)).toEqual([1, 2]);
+    expect(callsOf('GetShardIterator')).toHaveLength(2);
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/throttled reads for 5 s.*fanOut/), expect.anything()]]);
+  });
+
+  test('a reader that wakes after its records have expired stops, though it polls before it is read', async () => {
+    const { open, standIn, callsOf } = await setUp(kinesis);
+    const reading = await open();
+    await reading.drain();
+    const polls = callsOf('GetRecords').length;
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 25 * HOUR, shouldAdvanceTime: true });
+    onTestFinished(() => vi.useRealTimers());
+    script(standIn, 'GetRecords', [failure(400, 'ExpiredIteratorException')]);
+    await waitFor('a poll with a new iterator', () => callsOf('GetRecords').length > polls + 1);
+    await sleep(100);
+    expect(await rejection(reading.drain())).toMatchObject({ kind: 'position' });
+  });
+
+  test('credentials that cannot be refreshed are a passing fault, until a new reader finds none either', async () => {
+    const { open, standIn } = await setUp(kinesis);
+    const reading = await open();
+    const missing = Object.assign(new Error('none'), { name: 'CredentialsProviderError' });
+    vi.spyOn(standIn.client, 'send').mockRejectedValue(missing);
+    expect(await rejection(reading.reader.head())).toMatchObject({ kind: 'transient' });
+    expect(await rejection(open())).toMatchObject({ kind: 'auth' });
   });
 
   test('the default client finds the stream by its ARN, through the environment', async () => {

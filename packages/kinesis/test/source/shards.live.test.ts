@@ -57,7 +57,7 @@ describe.each([
   });
 });
 
-describe.skipIf(!kinesalite)('lists of shards', () => {
+describe.skipIf(!kinesalite).concurrent('lists of shards', () => {
   test('every page is read, by its token alone', async () => {
     const { open, put, standIn, callsOf } = await setUp(kinesalite, 3);
     await put(numbers(1, 30), String);
@@ -91,6 +91,19 @@ describe.skipIf(!kinesalite)('lists of shards', () => {
     expect(await (await open()).take(1)).toEqual([1]);
   });
 
+  test('the head is reached though a closed shard expires during the wait', async () => {
+    const { open, put, split, standIn } = await setUp(kinesalite);
+    await put([1]);
+    await split();
+    const reading = await open();
+    const hasReached = await reading.reader.head();
+    await reading.drain();
+    expire(standIn, 0);
+    await reading.reader.head();
+    await reading.until(() => !reading.positions[shardId(0)]);
+    expect(hasReached(reading.positions)).toBe(true);
+  });
+
   test("finished shards leave a pipeline's positions once they have expired", async () => {
     const { source, put, split, merge, standIn } = await setUp(kinesalite);
     const received = [];
@@ -117,7 +130,7 @@ describe.skipIf(!kinesalite)('lists of shards', () => {
   });
 });
 
-describe.skipIf(!kinesalite)('retention', () => {
+describe.skipIf(!kinesalite).concurrent('retention', () => {
   test('a reader that was away for longer stops, and one that is back in time goes on', async () => {
     const { stream, open, put, standIn } = await setUp(kinesalite);
     await put([1]);

@@ -1,40 +1,37 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { callbackSink, pipeline } from '@tailrace/core';
-import { query, seededRandom, serverForSuite, spawnNode, startKinesis, startPostgres, waitFor } from '@tailrace/dev';
+import {
+  bundleScript,
+  query,
+  seededRandom,
+  serverForSuite,
+  spawnNode,
+  startKinesis,
+  startPostgres,
+  waitFor,
+} from '@tailrace/dev';
 import { postgresStore } from '@tailrace/postgres';
-import { build } from 'esbuild';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { afterTest } from '../after-test.ts';
 import { gate } from '../support.ts';
 import { aggregate, logger, numbers, producer, setUp, shardId } from './support.ts';
 
 const [kinesis, postgres] = await Promise.all([serverForSuite(startKinesis), serverForSuite(startPostgres)]);
-const KEYS = 24;
-const keyOf = (number) => `key ${number % KEYS}`;
+const KEYS = 64;
+const partOf = (key) => createHash('md5').update(key).digest()[0] >> 2;
+// One key in each 64th of the hash range, so that even the narrowest shard gets records.
+const candidates = numbers(1, 1000).map((number) => `key ${number}`);
+const keys = numbers(0, KEYS - 1).map((part) => candidates.find((key) => partOf(key) === part));
+const keyOf = (number) => keys[number % KEYS];
 const byKey = (list) => list.toSorted((a, b) => (a % KEYS) - (b % KEYS));
 
-/** As one file, the script starts in a fraction of the time. */
-async function bundleMember() {
-  const outfile = fileURLToPath(new URL('../../node_modules/.cache/member.mjs', import.meta.url));
-  await build({
-    entryPoints: [fileURLToPath(new URL('member.ts', import.meta.url))],
-    outfile,
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    conditions: ['tailrace-source'],
-    external: ['lmdb', 'pg', 'pg-*'],
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
-  });
-  return outfile;
-}
-
-describe.skipIf(!kinesis || !postgres)('processes that share a stream', () => {
+describe.skipIf(!kinesis || !postgres).concurrent('processes that share a stream', () => {
   test('killed, frozen and added while shards split and merge, write each record once and in order', async () => {
     const [stream, url, script] = await Promise.all([
       kinesis.createStream(undefined, 4),
       postgres.createDatabase(),
-      bundleMember(),
+      bundleScript(new URL('member.ts', import.meta.url)),
     ]);
     await query(url, 'create table seen (place bigserial, key text, n int, pid int)');
     const { put, split, merge } = producer(kinesis, stream);
@@ -45,7 +42,7 @@ describe.skipIf(!kinesis || !postgres)('processes that share a stream', () => {
 
     function launch() {
       const child = spawnNode([script], { args: [stream, url], env: { AWS_ENDPOINT_URL: kinesis.endpoint } });
-      onTestFinished(() => child.kill());
+      afterTest(() => child.kill());
       alive.add(child);
       return child;
     }
@@ -114,7 +111,7 @@ describe.skipIf(!kinesis || !postgres)('processes that share a stream', () => {
   }, 120_000);
 
   test("a child waits until another process has delivered its parent, and expired shards' rows are removed", async () => {
-    const { stream, source, put, merge, standIn, callsOf } = await setUp(kinesis, 2);
+    const { stream, source, put, split, standIn, callsOf } = await setUp(kinesis, 2);
     const url = await postgres.createDatabase();
     const received = [];
     const held = gate();
@@ -126,7 +123,7 @@ describe.skipIf(!kinesis || !postgres)('processes that share a stream', () => {
       });
       const define = ({ read, write }) => ({ out: read('in', source()).pipe(write(sink)) });
       const running = await pipeline('shop', define, { logger, store: postgresStore({ url }) }).start();
-      onTestFinished(() => running.stop({ timeout: 0 }));
+      afterTest(() => running.stop({ timeout: 0 }));
       return running;
     }
     const members = [await launch(0), await launch(1)];
@@ -142,31 +139,30 @@ describe.skipIf(!kinesis || !postgres)('processes that share a stream', () => {
       return new Set(received.slice(before).map(({ member }) => member)).size === 2;
     });
 
-    // The reader of the second shard is not the one that is dealt the only child.
-    const inSecond = Number((await kinesis.readStream(stream))[shardId(1)].at(-1).data);
-    holder = received.findLast(({ n }) => n === inSecond).member;
-    const before = written;
-    received.length = 0;
+    // The reader of the first shard is held up, and the other would be dealt one of its children.
+    const inFirst = Number((await kinesis.readStream(stream))[shardId(0)].at(-1).data);
+    holder = received.findLast(({ n }) => n === inFirst).member;
     await write();
-    await merge();
+    await split();
     await write();
-    const rows = () => query(url, 'select split, checkpoint from tailrace.split_checkpoints order by split');
-    await waitFor('one parent to end', async () => (await rows()).some(({ checkpoint }) => checkpoint.position?.ended));
     const lists = callsOf('ListShards').length;
     const caughtUp = members[1 - holder].caughtUp();
     await waitFor('a fresh list', () => callsOf('ListShards').length > lists);
     // Longer than a process takes to look at the others' positions again.
     await sleep(1200);
-    expect(callsOf('GetShardIterator').map(({ input }) => input.ShardId)).not.toContain(shardId(2));
+    const begun = callsOf('GetShardIterator').map(({ input }) => input.ShardId);
+    expect(new Set(begun)).toEqual(new Set([shardId(0), shardId(1)]));
 
     held.open();
     await caughtUp;
-    expect(byKey(received.map(({ n }) => n))).toEqual(byKey(numbers(before + 1, written)));
+    // A shard that changes hands can repeat records into a sink without transactions.
+    expect(byKey([...new Set(received.map(({ n }) => n))])).toEqual(byKey(numbers(1, written)));
 
-    standIn.onReply = (action, body) => action === 'ListShards' && body.Shards.splice(0, 2);
+    standIn.onReply = (action, body) => action === 'ListShards' && body.Shards.splice(0, 1);
     await Promise.all(members.map((member) => member.caughtUp()));
-    const shardRows = async () => (await rows()).flatMap(({ split }) => split.match(/shardId-\d+/) ?? []);
-    await waitFor('the rows to go', async () => (await shardRows()).length === 1);
-    expect(await shardRows()).toEqual([shardId(2)]);
+    const rows = () => query(url, 'select split from tailrace.split_checkpoints order by split');
+    const shardRows = async () => (await rows()).flatMap((row) => row.split.match(/shardId-\d+/) ?? []);
+    await waitFor('the rows to go', async () => (await shardRows()).length === 3);
+    expect(await shardRows()).toEqual([1, 2, 3].map(shardId));
   });
 });

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { ListShardsCommand, MergeShardsCommand, PutRecordsCommand, SplitShardCommand } from '@aws-sdk/client-kinesis';
 import { kinesisSource } from '@tailrace/kinesis';
 import protobuf from 'protobufjs';
-import { onTestFinished } from 'vitest';
+import { afterTest } from '../after-test.ts';
 import { startStandIn } from '../stand-in.ts';
 
 export const HOUR = 3_600_000;
@@ -24,7 +24,7 @@ export async function tap(source, from = {}, context = {}) {
   const state = { positions: from, records: [], undecodable: [], chunks: [] };
   const splits = { share: (all) => all, claim: own, peek: own };
   const reader = await source.open(contextOf({ positions: from, afterReset: false, replay: 0, splits, ...context }));
-  onTestFinished(() => reader.close());
+  afterTest(() => reader.close());
 
   async function until(isDone) {
     while (!isDone()) {
