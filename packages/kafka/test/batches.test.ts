@@ -6,6 +6,7 @@ import { describe, expect, it } from 'vitest';
 import { batchesIn, messagesIn } from '../src/client/batches.ts';
 import { decompress } from '../src/client/codecs.ts';
 import { crc32c } from '../src/client/kafkajs.ts';
+import { packBatch, sizeOf } from '../src/client/packing.ts';
 import { readFetch } from '../src/client/replies.ts';
 
 const { RecordBatch } = await import('kafkajs/src/protocol/recordBatch/v0/index.js').then((module) => module.default);
@@ -96,6 +97,29 @@ describe('record batches', () => {
     );
     expect([...outcomes].sort()).toEqual(['read', 'refused']);
   });
+});
+
+it.each(['none', 'gzip', 'snappy'])('packs any messages within their stated size, with %s', async (compression) => {
+  const bytes = fc.option(fc.uint8Array({ maxLength: 300, size: 'max' }).map(Buffer.from));
+  const headers = fc.array(fc.tuple(fc.string({ unit: 'grapheme' }), bytes), { maxLength: 3 });
+  const message = fc.record({ key: bytes, value: bytes, headers, timestamp: fc.integer({ min: 0, max: 2 ** 48 }) });
+  const identity = { transactionalId: undefined, producerId: '7', producerEpoch: 0 };
+  await fc.assert(
+    fc.asyncProperty(fc.array(message, { minLength: 1 }), async (messages) => {
+      const packed = await packBatch(messages, identity, 0, compression);
+      expect(packed.length).toBeLessThanOrEqual(messages.reduce((size, one) => size + sizeOf(one), 61));
+      const plain = ({ key, value, headers, timestamp }) => JSON.stringify([key, value, headers, timestamp]);
+      expect(messagesOf(packed).map(plain)).toEqual(messages.map(plain));
+    }),
+    { ...seeded, numRuns: 60 },
+  );
+});
+
+it('reads lz4 blocks that have checksums, and refuses a block that is longer than its frame', () => {
+  const frame = (blocks) => Buffer.from(`04224d187040ad${blocks}00000000`, 'hex');
+  const [stored, packed] = ['02000080' + '6162' + '11111111', '03000000' + '206364' + '22222222'];
+  expect(`${decompress(3, frame(stored + packed), LIMIT)}`).toBe('abcd');
+  expect(() => decompress(3, frame('ffffff7f00'), LIMIT)).toThrow('cut short');
 });
 
 describe.each(PACKERS)('%s', (_, codec, pack) => {

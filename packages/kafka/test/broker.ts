@@ -3,7 +3,13 @@ import { peersOf, rigFor } from './support.ts';
 
 export const kafka = await serverForSuite(async () => {
   await requireProgram('kcat');
-  return startKafka({ secure: true, settings: { 'log.cleaner.backoff.ms': 200 } });
+  const settings = {
+    'log.cleaner.backoff.ms': 200,
+    'listener.name.sasl.oauthbearer.connections.max.reauth.ms': 1500,
+    'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
+    'super.users': 'User:ANONYMOUS;User:tailrace',
+  };
+  return startKafka({ secure: true, settings });
 });
 
 export const brokers = kafka?.brokers;

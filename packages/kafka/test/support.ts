@@ -4,6 +4,7 @@ import { callbackSink, memoryStore, pipeline } from '@tailrace/core';
 import { waitFor } from '@tailrace/dev';
 import { kafkaSink, kafkaSource } from '@tailrace/kafka';
 import kafkajs from 'kafkajs';
+import { batchesIn } from '../src/client/batches.ts';
 import { Cluster, partitionsOf } from '../src/client/cluster.ts';
 import { headOf } from '../src/source/head.ts';
 
@@ -43,8 +44,10 @@ export function peersOf({ brokers }) {
   const admin = (work) => using(client.admin(), work);
   const producer = (options, work) => using(client.producer({ createPartitioner, ...options }), work);
 
+  const inspecting = (work) =>
+    Cluster.use({ brokers, tls: false, clientId: 'test' }, new AbortController().signal, work);
   const settled = (topic) =>
-    Cluster.use({ brokers, tls: false, clientId: 'test' }, new AbortController().signal, async (cluster) =>
+    inspecting(async (cluster) =>
       headOf(cluster, partitionsOf(await waitFor('the topic', async () => (await cluster.describe([topic]))[0]))),
     );
 
@@ -90,6 +93,17 @@ export function peersOf({ brokers }) {
         .filter(Boolean)
         .map((line) => JSON.parse(line));
       return messages.sort((a, b) => a.partition - b.partition || a.offset - b.offset);
+    },
+    /** The batches with records in a one-node cluster's first partition, as they are stored. */
+    async batches(topic) {
+      const maxBytes = 2 ** 24;
+      const request = {
+        maxBytes,
+        maxWaitTime: 0,
+        topics: [{ topic, partitions: [{ partition: 0, fetchOffset: '0', maxBytes }] }],
+      };
+      const [fetched] = await inspecting((cluster) => cluster.toAny('fetch', (link) => link.fetch(request)));
+      return batchesIn(fetched).filter(({ isVisible }) => isVisible);
     },
     async committed(groupId, topic) {
       const [{ partitions }] = await admin((it) => it.fetchOffsets({ groupId, topics: [topic] }));

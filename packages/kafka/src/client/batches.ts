@@ -27,7 +27,7 @@ export interface Message {
 }
 
 /** Where the fields of a batch's header begin. */
-const AT = {
+export const AT = {
   length: 8,
   counted: 12,
   magic: 16,
@@ -37,10 +37,13 @@ const AT = {
   firstTimestamp: 27,
   maxTimestamp: 35,
   producerId: 43,
+  producerEpoch: 51,
+  firstSequence: 53,
   count: 57,
   records: 61,
 };
-const [CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL] = [0x07, 0x08, 0x10, 0x20];
+export const TRANSACTIONAL = 0x10;
+const [CODEC, APPEND_TIME, CONTROL] = [0x07, 0x08, 0x20];
 const NO_HEADERS: readonly Header[] = [];
 
 export const placeOf = ({ topic, partition }: TopicPartition, offset: bigint | string): string =>

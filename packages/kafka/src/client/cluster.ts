@@ -205,7 +205,7 @@ export class Cluster {
   #linkTo(address: string, lane: Lane): { link: Link; connected: Promise<void> } {
     const name = `${lane} ${address}`;
     const known = this.#links.get(name);
-    if (known && !known.link.isClosed) return known;
+    if (known?.link.isUsable) return known;
     known?.link.close();
     const target = parseAddress(this.#settings.reach?.(address) ?? address);
     if (!target) {

@@ -1,7 +1,8 @@
-import { gunzipSync } from 'node:zlib';
+import { promisify } from 'node:util';
+import { gunzipSync, gzip as gzipAsync } from 'node:zlib';
 import { Decompress as ZstdStream } from 'fzstd';
 import lz4 from 'lz4js';
-import { uncompress as unsnappy } from 'snappyjs';
+import { compress as snappyPack, uncompress as unsnappy } from 'snappyjs';
 import { ByteReader } from './bytes.ts';
 
 type Codec = (packed: Buffer, limit: number) => Buffer;
@@ -9,6 +10,7 @@ type Codec = (packed: Buffer, limit: number) => Buffer;
 /** The Java client cuts snappy data into blocks, behind this mark and two version numbers. */
 const XERIAL_MARK = Buffer.from('\x82SNAPPY\0', 'latin1');
 
+const LZ4 = { mark: 0x184d2204, hasContentSize: 0x08, hasBlockSums: 0x10, isStored: 2 ** 31 };
 const ZSTD_SINGLE_SEGMENT = 0x20;
 
 const tooLarge = (limit: number): Error => new RangeError(`it unpacks to more than ${limit} bytes`);
@@ -27,13 +29,27 @@ const snappy: Codec = (packed, limit) => {
   return Buffer.concat(blocks);
 };
 
-// Its published types say that it returns nothing.
-const lz4Bound = lz4.decompressBound as (packed: Buffer) => unknown;
-
+/** lz4js's own frame reader believes any block length, for seconds on end, and misplaces block checksums. */
 const lz4Frame: Codec = (packed, limit) => {
-  const target = Buffer.alloc(Math.min(Number(lz4Bound(packed)), limit));
-  const size = lz4.decompressFrame(packed, target);
-  if (size > target.length) throw tooLarge(target.length);
+  const reader = new ByteReader(packed);
+  const word = (): number => packed.readUInt32LE(reader.skip(4));
+  if (word() !== LZ4.mark) throw new Error('it is not an lz4 frame');
+  const flags = reader.int8();
+  const blockBytes = 4 ** (((reader.int8() >> 4) & 7) + 4);
+  reader.skip(flags & LZ4.hasContentSize ? 9 : 1);
+  const blocks: { bytes: Buffer; isStored: boolean }[] = [];
+  for (let length = word(); length !== 0; length = word()) {
+    blocks.push({ bytes: reader.bytes(length % LZ4.isStored) as Buffer, isStored: length >= LZ4.isStored });
+    if (flags & LZ4.hasBlockSums) reader.skip(4);
+  }
+  const target = Buffer.alloc(Math.min(blocks.length * blockBytes, 256 * packed.length, limit));
+  let size = 0;
+  for (const { bytes, isStored } of blocks) {
+    if (isStored) bytes.copy(target, size);
+    size = isStored ? size + bytes.length : lz4.decompressBlock(bytes, target, 0, bytes.length, size);
+    // A block that is cut short gives NaN.
+    if (!(size <= target.length)) throw tooLarge(target.length);
+  }
   return target.subarray(0, size);
 };
 
@@ -68,4 +84,13 @@ export function decompress(codec: number, packed: Buffer, limit: number): Buffer
   const unpack = CODECS[codec];
   if (!unpack) throw new Error(`it is compressed with codec ${codec}, which is not gzip, snappy, lz4 or zstd`);
   return unpack(packed, limit);
+}
+
+export type Compression = 'none' | 'gzip' | 'snappy';
+
+/** Nothing if packing would not make the records smaller, so that a batch never outgrows its topic's limit. */
+export async function compress(how: Compression, plain: Buffer): Promise<{ codec: number; bytes: Buffer } | undefined> {
+  if (how === 'none') return undefined;
+  const bytes = how === 'gzip' ? await promisify(gzipAsync)(plain) : snappyPack(plain);
+  return bytes.length < plain.length ? { codec: CODECS.indexOf(how === 'gzip' ? gzip : snappy), bytes } : undefined;
 }

@@ -4,9 +4,8 @@
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { TailraceError } from '@tailrace/core';
-import { compress as snappy } from 'snappyjs';
 import type { ConnectionSettings } from './options.ts';
-import type { ByTopic, FetchedPartition, FetchRequest, MetadataResponse, Requests } from './protocol.ts';
+import type { ByTopic, FetchedPartition, FetchRequest, MetadataResponse, PackedBatch, Requests } from './protocol.ts';
 import { readFetch, readMetadata, readOffsetDelete } from './replies.ts';
 
 const require = createRequire(import.meta.url);
@@ -17,7 +16,6 @@ const ConnectionPool = internal('network/connectionPool');
 const Encoder = internal('protocol/encoder');
 const { requests } = internal('protocol/requests');
 const apiKeys = internal('protocol/requests/apiKeys');
-const { Codecs, Types } = internal('protocol/message/compression');
 const { MemberMetadata, MemberAssignment } = internal('consumer/assignerProtocol');
 const connectSocket: (target: object) => Socket = internal('network/socketFactory')();
 
@@ -25,6 +23,7 @@ export const crc32c: (bytes: Buffer) => number = internal('protocol/recordBatch/
 export const murmur2: (bytes: Buffer) => number = internal('producer/partitioners/default/murmur2');
 export const errorFor: (code: number) => Error = internal('protocol/error').createErrorFromCode;
 
+const ALL_REPLICAS = -1;
 const OFFSET_DELETE = 47;
 const CONNECT_TIMEOUT_MS = 10_000;
 export const REQUEST_TIMEOUT_MS = 30_000;
@@ -45,18 +44,6 @@ export const groupProtocol = {
   readAssignment: (bytes: Buffer): Record<string, number[]> => MemberAssignment.decode(bytes)?.assignment ?? {},
 };
 
-/** The number of a codec to write with. */
-export function compressionType(name: 'none' | 'gzip' | 'snappy'): number {
-  if (name !== 'snappy') return name === 'gzip' ? Types.GZIP : Types.None;
-  try {
-    Codecs[Types.Snappy]();
-  } catch {
-    // The table belongs to the whole process, so a codec that the application has put there stays.
-    Codecs[Types.Snappy] = () => ({ compress: ({ buffer }: { buffer: Buffer }) => snappy(buffer) });
-  }
-  return Types.Snappy;
-}
-
 export interface Address {
   readonly host: string;
   readonly port: number;
@@ -68,6 +55,7 @@ export class Link {
   readonly #broker;
   readonly #pool;
   #socket: Socket | undefined;
+  #goodUntil = Infinity;
   /** The first bytes that the broker sent. */
   greeting: Buffer | undefined;
 
@@ -80,6 +68,8 @@ export class Link {
       sasl: sasl && saslConfig(sasl),
       connectionTimeout: CONNECT_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
+      // It would log in anew before each request in a token's last ten seconds, which brokers refuse.
+      reauthenticationThreshold: Number.MIN_SAFE_INTEGER,
       socketFactory: (target: object) => this.#connectOnce(target),
     });
     const [connection] = this.#pool.pool;
@@ -92,12 +82,15 @@ export class Link {
     this.requests = this.#broker;
   }
 
-  get isClosed(): boolean {
-    return this.#socket !== undefined && (this.#socket.destroyed || this.#socket.readableEnded);
+  /** False once it has closed, or its login is about to expire. */
+  get isUsable(): boolean {
+    return !this.#socket?.destroyed && !this.#socket?.readableEnded && performance.now() < this.#goodUntil;
   }
 
-  connect(): Promise<void> {
-    return this.#broker.connect();
+  async connect(): Promise<void> {
+    await this.#broker.connect();
+    const lifetime = Number(`${this.#pool.pool[0].sessionLifetime}`);
+    if (lifetime > 0) this.#goodUntil = performance.now() + lifetime * 0.9;
   }
 
   /** Fails whatever is waiting for a reply. */
@@ -124,6 +117,19 @@ export class Link {
     const { errorCode, partitions } = await this.#send(request, (payload) => readFetch(payload, request.apiVersion));
     if (errorCode !== 0) throw errorFor(errorCode);
     return partitions;
+  }
+
+  /** Resolves once all in-sync replicas have the batches. Versions 3 to 7 of the request have one layout. */
+  async produce(transactionalId: string | undefined, topics: ByTopic<PackedBatch>): Promise<void> {
+    const { request, response } = this.#prepare('Produce', { acks: ALL_REPLICAS, topicData: [] });
+    const size = topics.flatMap(({ partitions }) => partitions).reduce((sum, { packed }) => sum + packed.length, 1024);
+    const body = new Encoder(size).writeString(transactionalId).writeInt16(ALL_REPLICAS);
+    body.writeInt32(REQUEST_TIMEOUT_MS / 2).writeInt32(topics.length);
+    for (const { topic, partitions } of topics) {
+      body.writeString(topic).writeInt32(partitions.length);
+      for (const { partition, packed } of partitions) body.writeInt32(partition).writeBytes(packed);
+    }
+    await this.#pool.send({ request: { ...request, encode: async () => body }, response });
   }
 
   async deleteOffsets(group: string, topics: ByTopic<number>): Promise<void> {

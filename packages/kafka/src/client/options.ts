@@ -11,7 +11,7 @@ export type Sasl =
     }
   | {
       readonly mechanism: 'oauthbearer';
-      /** Called for each new connection, and when a broker asks for a fresh login. */
+      /** Called for each new connection. One whose login has expired is replaced. */
       readonly token: () => BearerToken | Promise<BearerToken>;
     };
 

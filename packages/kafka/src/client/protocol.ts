@@ -34,11 +34,8 @@ export interface FetchedPartition extends TopicPartition {
   readonly batches: Buffer;
 }
 
-export interface OutgoingMessage {
-  readonly key: Buffer | null;
-  readonly value: Buffer | null;
-  readonly headers?: Record<string, (Buffer | null)[]> | undefined;
-  readonly timestamp?: number | undefined;
+export interface PackedBatch extends TopicPartition {
+  readonly packed: Buffer;
 }
 
 export interface ProducerIdentity {
@@ -109,13 +106,6 @@ export interface Requests {
   }): Promise<{ producerId: string; producerEpoch: number }>;
   addPartitionsToTxn(request: ProducerIdentity & { topics: ByTopic<number> }): Promise<unknown>;
   endTxn(request: ProducerIdentity & { transactionResult: boolean }): Promise<unknown>;
-  produce(
-    request: ProducerIdentity & {
-      timeout: number;
-      compression: number;
-      topicData: ByTopic<{ partition: number; firstSequence: number; messages: readonly OutgoingMessage[] }>;
-    },
-  ): Promise<unknown>;
 }
 
 /** Names a partition in positions and messages. A topic's name holds no colon. */

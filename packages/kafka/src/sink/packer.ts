@@ -1,6 +1,6 @@
 import { blameRecord, type Change, isChange, keyText, type Row, TailraceError, toJsonText } from '@tailrace/core';
-import type { OutgoingMessage } from '../client/protocol.ts';
-import type { Headers, OutgoingKafkaMessage } from '../envelope.ts';
+import type { OutgoingMessage } from '../client/packing.ts';
+import type { HeaderList, Headers, OutgoingKafkaMessage } from '../envelope.ts';
 import type { Destination, Destinations } from './destinations.ts';
 import { NO_TABLE } from './layout.ts';
 import { type SinkSettings, TABLE_MARK } from './options.ts';
@@ -194,17 +194,13 @@ function asEnvelope(record: unknown): OutgoingKafkaMessage<unknown> {
 
 function headersOf(given: Headers | undefined): OutgoingMessage['headers'] {
   if (!given) return undefined;
-  const headers: Record<string, (Buffer | null)[]> = Object.create(null);
-  for (const [name, value] of Array.isArray(given) ? given : Object.entries(given)) {
-    headers[name] ??= [];
-    headers[name].push(keyBytes(value));
-  }
-  return headers;
+  const list: HeaderList = Array.isArray(given) ? given : Object.entries(given);
+  return list.map(([name, value]) => [name, keyBytes(value)]);
 }
 
 function timestampOf(time: string | null | undefined): number | undefined {
   if (time === undefined || time === null) return undefined;
   const timestamp = /(Z|[+-]\d\d:?\d\d)$/i.test(time) ? Date.parse(time) : Number.NaN;
-  if (timestamp > 0) return timestamp;
-  throw new Error('its time is not an ISO string with a zone, after the start of 1970');
+  if (timestamp >= 0) return timestamp;
+  throw new Error('its time is not an ISO string with a zone, in 1970 or later');
 }

@@ -1,12 +1,9 @@
+import { AT } from '../client/batches.ts';
 import type { Cluster, Coordinated } from '../client/cluster.ts';
-import { compressionType, type Link, REQUEST_TIMEOUT_MS } from '../client/kafkajs.ts';
-import {
-  byTopic,
-  type OutgoingMessage,
-  type ProducerIdentity,
-  splitOf,
-  type TopicPartition,
-} from '../client/protocol.ts';
+import { explain, KafkaFault } from '../client/faults.ts';
+import type { Link } from '../client/kafkajs.ts';
+import { type OutgoingMessage, packBatch, sizeOf } from '../client/packing.ts';
+import { byTopic, type PackedBatch, type ProducerIdentity, splitOf, type TopicPartition } from '../client/protocol.ts';
 import type { SinkSettings } from './options.ts';
 import type { Target } from './topics.ts';
 
@@ -15,19 +12,10 @@ interface Batch extends TopicPartition {
   bytes: number;
 }
 
-/** Upper bounds on what the protocol adds to a batch, a message and a header. */
-const [BATCH_OVERHEAD, MESSAGE_OVERHEAD, HEADER_OVERHEAD] = [61, 36, 10];
+const BATCH_OVERHEAD = AT.records;
 const BATCH_BYTES = 2 ** 20;
 const REQUEST_BYTES = 8 * 2 ** 20;
 const SEQUENCES = 2 ** 31;
-
-function sizeOf({ key, value, headers }: OutgoingMessage): number {
-  let size = MESSAGE_OVERHEAD + (key?.length ?? 0) + (value?.length ?? 0);
-  for (const name in headers) {
-    for (const bytes of headers[name] ?? []) size += HEADER_OVERHEAD + Buffer.byteLength(name) + (bytes?.length ?? 0);
-  }
-  return size;
-}
 
 /** Messages on their way, cut into batches that their topics take. */
 export class Shipment {
@@ -65,26 +53,31 @@ export class Shipment {
 export class Producer {
   /** When the open transaction first wrote. */
   openedAt: number | undefined;
+  /**
+   * A request to end a transaction went unanswered before its repeat succeeded. It may still be on its way and names
+   * only the epoch, so it would end this producer's next transaction half-written.
+   */
+  isSpent = false;
   readonly #cluster: Cluster;
+  readonly #settings: SinkSettings;
   readonly #identity: ProducerIdentity;
-  readonly #compression: number;
   readonly #sequences = new Map<string, number>();
   readonly #enlisted = new Set<string>();
 
-  private constructor(cluster: Cluster, identity: ProducerIdentity, compression: number) {
+  private constructor(cluster: Cluster, settings: SinkSettings, identity: ProducerIdentity) {
     this.#cluster = cluster;
+    this.#settings = settings;
     this.#identity = identity;
-    this.#compression = compression;
   }
 
   /** With a transactional id, this fences its earlier holder and settles that one's last transaction. */
   static async start(cluster: Cluster, settings: SinkSettings, transactionalId?: string): Promise<Producer> {
-    const { transactionTimeout, compression } = settings;
+    const { transactionTimeout } = settings;
     const request = (link: Link) => link.requests.initProducerId({ transactionalId, transactionTimeout });
     const { producerId, producerEpoch } = await (transactionalId
       ? cluster.toCoordinator(transaction(transactionalId), `take the transactional id "${transactionalId}"`, request)
       : cluster.persist(() => cluster.toAny('start a producer', request)));
-    return new Producer(cluster, { transactionalId, producerId, producerEpoch }, compressionType(compression));
+    return new Producer(cluster, settings, { transactionalId, producerId, producerEpoch });
   }
 
   /** Resolves once all in-sync replicas have everything. `alsoEnlist` saves a later round trip in this transaction. */
@@ -107,8 +100,17 @@ export class Producer {
   async end(outcome: 'commit' | 'abort'): Promise<void> {
     const { transactionalId } = this.#identity;
     if (!transactionalId || this.#enlisted.size === 0) return;
-    await this.#cluster.toCoordinator(transaction(transactionalId), `${outcome} a transaction`, ({ requests }) =>
-      requests.endTxn({ ...this.#identity, transactionResult: outcome === 'commit' }),
+    await this.#cluster.toCoordinator(
+      transaction(transactionalId),
+      `${outcome} a transaction`,
+      async ({ requests }) => {
+        try {
+          await requests.endTxn({ ...this.#identity, transactionResult: outcome === 'commit' });
+        } catch (error) {
+          this.isSpent ||= !(explain(error, outcome) instanceof KafkaFault);
+          throw error;
+        }
+      },
     );
     this.#enlisted.clear();
     this.openedAt = undefined;
@@ -127,20 +129,25 @@ export class Producer {
   }
 
   async #produce(round: readonly Batch[]): Promise<void> {
-    const numbered = round.map((batch) => {
-      const firstSequence = this.#sequences.get(splitOf(batch)) ?? 0;
-      this.#sequences.set(splitOf(batch), (firstSequence + batch.messages.length) % SEQUENCES);
-      return { ...batch, firstSequence };
-    });
+    const batches = await Promise.all(round.map((batch) => this.#pack(batch)));
     const names = [...new Set(round.map(({ topic }) => `"${topic}"`))];
-    await this.#cluster.toLeaders(numbered, `write to topic ${names.slice(0, 5).join(' or ')}`, ({ requests }, led) =>
-      requests.produce({
-        ...this.#identity,
-        timeout: REQUEST_TIMEOUT_MS / 2,
-        compression: this.#compression,
-        topicData: byTopic(led, (batch) => batch),
-      }),
+    await this.#cluster.toLeaders(batches, `write to topic ${names.slice(0, 5).join(' or ')}`, (link, led) =>
+      link.produce(
+        this.#identity.transactionalId,
+        byTopic(led, (batch) => batch),
+      ),
     );
+  }
+
+  async #pack({ topic, partition, messages }: Batch): Promise<PackedBatch> {
+    const split = splitOf({ topic, partition });
+    const sequence = this.#sequences.get(split) ?? 0;
+    this.#sequences.set(split, (sequence + messages.length) % SEQUENCES);
+    return {
+      topic,
+      partition,
+      packed: await packBatch(messages, this.#identity, sequence, this.#settings.compression),
+    };
   }
 }
 

@@ -25,7 +25,7 @@ export class TransactionWriter implements TransactionalWriter<unknown> {
   }
 
   async begin(): Promise<Checkpoint | undefined> {
-    if (!this.#outlet) {
+    if (!this.#outlet || this.#outlet.producer.isSpent) {
       const { settings, context } = this.#setup;
       const id = settings.transactionalId ?? `tailrace.${context.pipeline}.${context.id}`;
       this.#outlet = await openOutlet(this.#setup, id);

@@ -4,6 +4,7 @@ import { GROUP_MOVED, hasCode } from '../client/faults.ts';
 import { commitOffsets, committedOffsets, groupNamed, type Offsets, outsider } from '../client/offsets.ts';
 import { byTopic, splitOf, type TopicPartition } from '../client/protocol.ts';
 import type { KafkaConnector } from '../connector.ts';
+import type { Replacement } from './head.ts';
 import { type KafkaReadOptions, type ReadSettings, readOptions } from './options.ts';
 import { Reader, type ReaderSetup } from './reader.ts';
 import { Selection } from './selection.ts';
@@ -22,6 +23,7 @@ export function connectorSource<T, State extends Json = Json>(
 
 export function sourceOf(settings: ReadSettings, connector: KafkaConnector<unknown>): Source<unknown> {
   const selection = new Selection(settings);
+  const replacements: Replacement[] = [];
   const groupOf = ({ pipeline, id }: ConnectorContext): string | undefined =>
     settings.group ?? (settings.topics && `tailrace.${pipeline}.${id}`);
 
@@ -37,7 +39,7 @@ export function sourceOf(settings: ReadSettings, connector: KafkaConnector<unkno
       }),
     open: (context) =>
       Cluster.open(settings, context.signal, (cluster) =>
-        open({ cluster, connector, context, settings, selection, group: groupOf(context) }),
+        open({ cluster, connector, context, settings, selection, replacements, group: groupOf(context) }),
       ),
     async retire(context) {
       const group = groupOf(context);

@@ -7,11 +7,23 @@ import { progressOf } from './position.ts';
 const MARKER_WAIT_MS = 1000;
 const MARKER_POLL_MS = 25;
 
-/** A test for positions that have passed every committed message that the partitions hold now. */
+/** A partition that took the place of one being read, and where it ended then. */
+export interface Replacement {
+  readonly split: string;
+  readonly topicId: string;
+  readonly end: bigint;
+}
+
+/**
+ * A test for positions that have passed every committed message that the partitions hold now. If a partition is added
+ * to `replacements` later, the end of its replacement takes the place of its own.
+ */
 export async function headOf(
   cluster: Cluster,
   partitions: readonly TopicPartition[],
+  replacements: readonly Replacement[] = [],
 ): Promise<(positions: Positions) => boolean> {
+  const known = replacements.length;
   const earliest = await offsetsAt(cluster, partitions, 'earliest');
   const ends = await offsetsAt(cluster, partitions, 'end');
   let stable = await offsetsAt(cluster, partitions, 'stable');
@@ -26,7 +38,13 @@ export async function headOf(
     const goal = lesser(end, stable.get(splitOf(at)) ?? end);
     return goal > (earliest.get(splitOf(at)) ?? 0n) ? [{ at, goal }] : [];
   });
-  return (positions) => goals.every(({ at, goal }) => progressOf(cluster, at, positions) >= goal);
+  return (positions) =>
+    goals.every(({ at, goal }) => {
+      const replacement = replacements.slice(known).findLast(({ split }) => split === splitOf(at));
+      if (!replacement) return progressOf(cluster, at, positions) >= goal;
+      const { topicId, offset } = Object(positions[replacement.split]);
+      return topicId === replacement.topicId && BigInt(offset) >= replacement.end;
+    });
 }
 
 const lesser = (a: bigint, b: bigint): bigint => (a < b ? a : b);

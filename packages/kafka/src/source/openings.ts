@@ -9,7 +9,7 @@ import { isSameTopic, readPosition, topicWasReplaced } from './position.ts';
 export interface Standing {
   /** The positions to resume from. */
   readonly stored: Positions;
-  /** Positions that were seen at any time. They only tell which topic was read. */
+  /** The last positions that this process saw, which another may have passed. They tell which topic was read. */
   readonly seen: Positions;
   readonly committed: GroupOffsets;
   /** Where a partition without a position starts, if not at its earliest offset. */
@@ -21,6 +21,8 @@ export interface OpenPartition extends TopicPartition {
   readonly reader: PartitionReader<unknown>;
   /** The group's offset. */
   readonly committed: bigint | undefined;
+  /** Where the partition ends now, if it has replaced the one that was read. */
+  readonly replacementEnd: bigint | undefined;
 }
 
 /** Has the connector open a reader for each partition. */
@@ -39,6 +41,8 @@ export async function openPartitions(
     const position = readPosition(standing.stored[split], connector.name);
     const seen = position ?? readPosition(standing.seen[split], connector.name);
     const wasReplaced = seen !== undefined && !isSameTopic(cluster, topic, seen.topicId);
+    // The group may have been left behind with the old topic.
+    const own = wasReplaced ? seen : position;
     const earliest = earliests.get(split) ?? 0n;
     const [end = earliest, committed] = [ends.get(split), standing.committed.get(split)];
     const reader = await connector.open({
@@ -52,7 +56,7 @@ export async function openPartitions(
       end,
       isShared: context.splits.shared ?? false,
       logger: context.logger,
-      stored: position && !position.byOthers ? { offset: position.offset, state: position.state } : undefined,
+      stored: own && !own.byOthers ? { offset: own.offset, state: own.state } : undefined,
       offsetForTime: (timestamp) => offsetForTime(cluster, { topic, partition }, timestamp),
       usualOffset() {
         if (wasReplaced) throw topicWasReplaced(topic);
@@ -61,7 +65,14 @@ export async function openPartitions(
     });
     // An offset that was carried over from another cluster says nothing of how far this one has been read.
     const isForeign = wasReplaced || (committed !== undefined && committed.offset > end);
-    return { topic, partition, topicId: described.id, reader, committed: isForeign ? undefined : committed?.offset };
+    return {
+      topic,
+      partition,
+      topicId: described.id,
+      reader,
+      committed: isForeign ? undefined : committed?.offset,
+      replacementEnd: wasReplaced ? end : undefined,
+    };
   };
   return Promise.all(partitions.map(open));
 }

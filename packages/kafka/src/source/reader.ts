@@ -15,7 +15,7 @@ import { Bell } from './bell.ts';
 import { Chunker } from './chunks.ts';
 import { Commits } from './commits.ts';
 import { Fetcher } from './fetcher.ts';
-import { headOf } from './head.ts';
+import { headOf, type Replacement } from './head.ts';
 import { type Deal, Member } from './member.ts';
 import { openPartitions, type Standing } from './openings.ts';
 import type { ReadSettings } from './options.ts';
@@ -32,6 +32,8 @@ export interface ReaderSetup {
   /** The partitions that exist at first, and where those of them start that have no position. */
   readonly partitions: readonly TopicPartition[];
   readonly starts: Offsets;
+  /** Shared by the source's readers, since a head can outlast the one that gave it. */
+  readonly replacements: Replacement[];
 }
 
 /** A deal whose partitions have been claimed and are being fetched. */
@@ -98,10 +100,10 @@ export class Reader implements SourceReader<unknown> {
   }
 
   async head(): Promise<(positions: Positions) => boolean> {
-    const { cluster, selection } = this.#setup;
+    const { cluster, selection, replacements } = this.#setup;
     const partitions = await selection.find(cluster);
     if (!isDeepStrictEqual(partitions, this.#partitions)) this.#discoverAt = 0;
-    return headOf(cluster, partitions);
+    return headOf(cluster, partitions, replacements);
   }
 
   reclaim(): void {
@@ -177,13 +179,17 @@ export class Reader implements SourceReader<unknown> {
 
   /** Claims a deal's partitions and opens them. */
   async #takeSeat(deal: Deal): Promise<Chunk<unknown> | undefined> {
-    const { cluster, connector, settings } = this.#setup;
+    const { cluster, connector, settings, replacements } = this.#setup;
     const reclaims = this.#reclaims;
     this.#seat = undefined;
     const standing = await this.#standingOf(deal.partitions);
     const opened = await openPartitions(this.#setup, deal.partitions, standing);
     if (deal !== this.#deal || reclaims !== this.#reclaims) return undefined;
 
+    for (const at of opened) {
+      const { topicId, replacementEnd: end } = at;
+      if (end !== undefined) replacements.push({ split: splitOf(at), topicId, end });
+    }
     const chunker = new Chunker(connector.name, opened, settings.maxMessageBytes);
     const fetcher = new Fetcher(cluster, chunker.cursors(), settings.fetchBytes, this.#bell.ring);
     this.#seat = { deal, fetcher, chunker };

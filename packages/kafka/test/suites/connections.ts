@@ -1,16 +1,19 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { freePort, spawnScript, waitFor } from '@tailrace/dev';
+import { kafkaSource } from '@tailrace/kafka';
 import { memorySource } from '@tailrace/testing';
+import kafkajs from 'kafkajs';
 import { expect, it } from 'vitest';
 import { faultyPath, kafka, peers, rig } from '../broker.ts';
-import { failureOf, range } from '../support.ts';
+import { failureOf, fresh, range } from '../support.ts';
 
 const { ca, username, password, tls, sasl, saslTls } = kafka?.secure ?? {};
 const login = (mechanism, secret = password) => ({ mechanism, username, password: secret });
 
-function bearer(lifetime) {
+function bearer(lifetime, sub = username) {
   const iat = Math.floor(Date.now() / 1000) - 100;
-  const parts = [{ alg: 'none' }, { sub: username, iat, exp: iat + 100 + lifetime }];
+  const parts = [{ alg: 'none' }, { sub, iat, exp: iat + 100 + lifetime }];
   return `${parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`;
 }
 
@@ -28,6 +31,56 @@ it.for([
   const run = rig(t).reading({ ...connection, topics: topic });
   await run.pass();
   expect(run.records).toEqual([1, 2]);
+});
+
+it('logs in again when a login expires, and loses nothing', async (t) => {
+  const [from, topic] = [await peers.topic(), await peers.topic()];
+  const connection = { brokers: sasl, sasl: { mechanism: 'oauthbearer', token: () => bearer(600) } };
+  const running = await rig(t)
+    .writing(kafkaSource({ ...connection, topics: from }), { ...connection, topic })
+    .start();
+  for (const n of range(3)) {
+    if (n > 0) await sleep(1600);
+    await peers.send(from, [n]);
+    await running.caughtUp();
+  }
+  expect((await peers.read(topic)).map(({ payload }) => Number(payload))).toEqual(range(3));
+});
+
+it('names each permission that it lacks, and needs only those that the manual lists', async (t) => {
+  const [from, topic, name] = [await peers.topic(), await peers.topic(), fresh('pipeline')];
+  const { AclResourceTypes: on, AclOperationTypes: may, AclPermissionTypes, ResourcePatternTypes } = kafkajs;
+  const connection = { brokers: sasl, sasl: { mechanism: 'oauthbearer', token: () => bearer(600, name) } };
+  const run = rig(t).writing(kafkaSource({ ...connection, topics: from }), { ...connection, topic }, { name });
+  const rule = {
+    principal: `User:${name}`,
+    host: '*',
+    permissionType: AclPermissionTypes.ALLOW,
+    resourcePatternType: ResourcePatternTypes.LITERAL,
+  };
+  await peers.send(from, [1]);
+  for (const [resourceType, resourceName, operations] of [
+    [on.TOPIC, from, [may.READ]],
+    [on.TOPIC, topic, [may.WRITE]],
+    [on.TOPIC, `_tailrace.${name}.out`, [may.CREATE, may.READ, may.WRITE]],
+    [on.TRANSACTIONAL_ID, `tailrace.${name}.out`, [may.WRITE]],
+    [on.GROUP, `tailrace.${name}.in`, [may.READ]],
+  ]) {
+    // A rule reaches the broker a moment after it is made.
+    await waitFor(`a refusal that names ${resourceName}`, async () => {
+      const { kind, message } = await failureOf(run.pass());
+      return kind === 'auth' && message.includes(`"${resourceName}"`);
+    });
+    const acl = operations.map((operation) => ({ ...rule, resourceType, resourceName, operation }));
+    await peers.admin((admin) => admin.createAcls({ acl }));
+  }
+  await waitFor('a run', () =>
+    run.pass().then(
+      () => true,
+      ({ kind }) => kind !== 'auth',
+    ),
+  );
+  expect(await peers.read(topic)).toMatchObject([{ payload: '1' }]);
 });
 
 const expired = bearer(-50);

@@ -89,6 +89,19 @@ it.for(MODES)('is asked anew when its topic is replaced by a shorter one, %s', a
   await waitFor('the commit', async () => (await inGroup(topic))[0] === '3', { interval: 100 });
 });
 
+it('has a head that a replacement of the topic does not put out of reach', async (t) => {
+  const topic = await peers.topic();
+  const source = connectorSource({ brokers, assign: [{ topic }] }, markedFeed());
+  await send(topic, range(9, 1));
+  const old = await openReader(t, source);
+  const [{ positions }, hasReached] = [await old.read(), await old.head()];
+  await peers.replace(topic);
+  await send(topic, [10]);
+  const renewed = await openReader(t, source, { positions });
+  const chunks = [await renewed.read(), await renewed.read()];
+  expect(chunks.map((chunk) => hasReached(chunk.positions))).toEqual([false, true]);
+});
+
 it('looks a timestamp up as it is given', async (t) => {
   const topic = await peers.topic({ config: { 'retention.ms': -1 } });
   for (const seconds of [100, 200]) await send(topic, [seconds], seconds);

@@ -4,6 +4,7 @@ import { spawnScript, waitFor } from '@tailrace/dev';
 import { kafkaSink, kafkaSource } from '@tailrace/kafka';
 import { memorySink, memorySource } from '@tailrace/testing';
 import { expect, it } from 'vitest';
+import { AT } from '../../src/client/batches.ts';
 import { brokers, faultyPath, kafka, peers, rig } from '../broker.ts';
 import { failureOf, fresh, range } from '../support.ts';
 
@@ -28,7 +29,7 @@ it.for(['exactly-once', 'at-least-once'])(
   },
 );
 
-it("writes once when a commit's reply is lost", async (t) => {
+it("writes once when a commit's reply is lost, and goes on under an epoch that a late repeat cannot touch", async (t) => {
   const [topic, { proxy, reach }, source] = [await peers.topic(), await faultyPath(t), memorySource([1])];
   const running = await rig(t).writing(source, { topic, reach }).start();
   await running.caughtUp();
@@ -38,6 +39,8 @@ it("writes once when a commit's reply is lost", async (t) => {
   source.push(3);
   await running.caughtUp();
   expect(await numbersIn(topic)).toEqual([1, 2, 3]);
+  const epochs = (await peers.batches(topic)).map(({ bytes }) => bytes.readInt16BE(AT.producerEpoch));
+  expect(epochs.at(-1)).toBeGreaterThan(epochs[0]);
 });
 
 it('stops a process that another has taken over from, and leaves the successor undisturbed', async (t) => {
@@ -122,6 +125,22 @@ it('copies a topic with its keys, headers, times and tombstones', async (t) => {
     (await peers.read(name)).map(({ key, payload, headers, ts }) => ({ key, payload, headers, ts }));
   expect(await contents(topic)).toEqual(await contents(from));
   expect(await contents(topic)).toHaveLength(3);
+});
+
+it('keeps the order of headers, those without a value, and times that are far apart', async (t) => {
+  const topic = await peers.topic({ config: { 'retention.ms': -1 } });
+  const headers = [
+    ['b', 'x'],
+    ['2', null],
+    ['b', 'é'],
+    ['1', ''],
+  ];
+  const times = ['2020-01-01T00:00:00.000Z', '1970-01-01T00:00:00.000Z', '1999-12-31T23:59:59.999Z'];
+  await rig(t)
+    .writing(memorySource(times.map((time) => ({ value: 1, headers, time }))), { topic, envelope: true })
+    .pass();
+  const lines = await peers.kcat(['-C', '-t', topic, '-c', '3', '-f', '%T %h\n']);
+  expect(lines).toBe(times.map((time) => `${Date.parse(time)} b=x,2=NULL,b=é,1=\n`).join(''));
 });
 
 it('copies a topic exactly once through kills, with no local disk', async (t) => {

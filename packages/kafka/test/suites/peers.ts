@@ -8,6 +8,7 @@ const CODECS = ['gzip', 'snappy', 'lz4', 'zstd'];
 /** Enough to fill several blocks of each codec. */
 const recordsOf = (codec) => range(2000).map((n) => ({ codec, n, text: `räksmörgås ${n} `.repeat(5) }));
 const linesOf = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join('');
+const codecsIn = async (topic) => [...new Set((await peers.batches(topic)).map(({ bytes }) => bytes[22] & 7))];
 
 it('reads what the Java producer and kcat write with each codec', async (t) => {
   const [fromJava, fromKcat] = [await peers.topic(), await peers.topic()];
@@ -20,6 +21,7 @@ it('reads what the Java producer and kcat write with each codec', async (t) => {
     );
     await peers.kcat(['-P', '-t', fromKcat, '-z', codec], lines);
   }
+  expect(await codecsIn(fromJava)).toEqual([1, 2, 3, 4]);
   for (const topics of [fromJava, fromKcat]) {
     const run = rig(t).reading({ topics });
     await run.pass();
@@ -35,6 +37,7 @@ it('writes what the Java consumer and kcat read, and agrees with kcat on partiti
     await rig(t).writing(memorySource(records), { topic, compression }).pass();
     written.push(...records);
   }
+  expect(await codecsIn(topic)).toEqual([0, 1, 2]);
   const args = ['--topic', topic, '--from-beginning', '--isolation-level', 'read_committed', '--max-messages', '600'];
   const output = await kafka.tool('consumer.ConsoleConsumer', args);
   expect(output.split('\n').sort()).toEqual(linesOf(written).split('\n').sort());

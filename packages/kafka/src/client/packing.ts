@@ -1,0 +1,110 @@
+// kafkajs's own encoder throws at a header without a value, reorders headers and allocates 512 bytes for each message.
+import { AT, type Header, TRANSACTIONAL } from './batches.ts';
+import { type Compression, compress } from './codecs.ts';
+import { crc32c } from './kafkajs.ts';
+import type { ProducerIdentity } from './protocol.ts';
+
+export interface OutgoingMessage {
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+  readonly headers?: readonly Header[] | undefined;
+  /** Milliseconds since 1970. Default: now. */
+  readonly timestamp?: number | undefined;
+}
+
+/** Upper bounds on what the protocol adds to a message and to a header. */
+const [MESSAGE_OVERHEAD, HEADER_OVERHEAD] = [36, 10];
+const NO_HEADERS: readonly Header[] = [];
+
+/** The most that a message takes in a batch that is not compressed. */
+export function sizeOf({ key, value, headers = NO_HEADERS }: OutgoingMessage): number {
+  let size = MESSAGE_OVERHEAD + (key?.length ?? 0) + (value?.length ?? 0);
+  for (const [name, bytes] of headers) size += HEADER_OVERHEAD + Buffer.byteLength(name) + (bytes?.length ?? 0);
+  return size;
+}
+
+/** One record batch, as a producer sends it. */
+export async function packBatch(
+  messages: readonly OutgoingMessage[],
+  { transactionalId, producerId, producerEpoch }: ProducerIdentity,
+  firstSequence: number,
+  compression: Compression,
+): Promise<Buffer> {
+  const now = Date.now();
+  const firstTime = messages[0]?.timestamp ?? now;
+  let lastTime = firstTime;
+  const writer = new RecordWriter(messages.reduce((size, message) => size + sizeOf(message), AT.records));
+  messages.forEach((message, index) => {
+    const time = message.timestamp ?? now;
+    lastTime = Math.max(lastTime, time);
+    writer.write(message, index, time - firstTime);
+  });
+  const plain = writer.bytes;
+  const packed = await compress(compression, plain.subarray(AT.records));
+  const batch = packed ? Buffer.concat([plain.subarray(0, AT.records), packed.bytes]) : plain;
+
+  batch.fill(0, 0, AT.records);
+  batch.writeInt32BE(batch.length - AT.counted, AT.length);
+  batch.writeInt8(2, AT.magic);
+  batch.writeInt16BE((packed?.codec ?? 0) | (transactionalId ? TRANSACTIONAL : 0), AT.attributes);
+  batch.writeInt32BE(messages.length - 1, AT.lastOffsetDelta);
+  batch.writeBigInt64BE(BigInt(firstTime), AT.firstTimestamp);
+  batch.writeBigInt64BE(BigInt(lastTime), AT.maxTimestamp);
+  batch.writeBigInt64BE(BigInt(producerId), AT.producerId);
+  batch.writeInt16BE(producerEpoch, AT.producerEpoch);
+  batch.writeInt32BE(firstSequence, AT.firstSequence);
+  batch.writeInt32BE(messages.length, AT.count);
+  batch.writeUInt32BE(crc32c(batch.subarray(AT.attributes)), AT.crc);
+  return batch;
+}
+
+const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
+
+function numberSize(value: number): number {
+  let size = 1;
+  for (let rest = zigzag(value); rest > 127; rest = Math.floor(rest / 128)) size++;
+  return size;
+}
+
+const fieldSize = (bytes: Buffer | null): number => (bytes ? numberSize(bytes.length) + bytes.length : 1);
+
+/** Writes messages behind the room for a batch's header. */
+class RecordWriter {
+  readonly #buffer: Buffer;
+  #at = AT.records;
+
+  constructor(capacity: number) {
+    this.#buffer = Buffer.allocUnsafe(capacity);
+  }
+
+  get bytes(): Buffer {
+    return this.#buffer.subarray(0, this.#at);
+  }
+
+  write({ key, value, headers = NO_HEADERS }: OutgoingMessage, index: number, delay: number): void {
+    const headerFields = headers.length === 0 ? [] : headers.flatMap(([name, bytes]) => [Buffer.from(name), bytes]);
+    let size = 1 + numberSize(delay) + numberSize(index) + fieldSize(key) + fieldSize(value);
+    for (const field of headerFields) size += fieldSize(field);
+    this.#number(size + numberSize(headers.length));
+    this.#buffer[this.#at++] = 0;
+    this.#number(delay);
+    this.#number(index);
+    this.#field(key);
+    this.#field(value);
+    this.#number(headers.length);
+    for (const field of headerFields) this.#field(field);
+  }
+
+  #number(value: number): void {
+    let rest = zigzag(value);
+    for (; rest > 127; rest = Math.floor(rest / 128)) this.#buffer[this.#at++] = (rest & 127) | 128;
+    this.#buffer[this.#at++] = rest;
+  }
+
+  #field(bytes: Buffer | null): void {
+    this.#number(bytes ? bytes.length : -1);
+    if (!bytes) return;
+    this.#buffer.set(bytes, this.#at);
+    this.#at += bytes.length;
+  }
+}
