@@ -9,6 +9,7 @@ export * from './changes/layout.ts';
 export * from './changes/layouts.ts';
 export * from './mysql/charsets.ts';
 export { commitTime, FULL_IMAGES_SETTING } from './mysql/message.ts';
+export * from './mysql/statements.ts';
 export * from './mysql/types.ts';
 export * from './mysql/values.ts';
 export * from './values/carriers.ts';

@@ -1,0 +1,6 @@
+export { type AlibabaDtsAvro, alibabaDtsAvro, type DtsMessage } from './decoder/format.ts';
+export type { AlibabaDtsAvroOptions, Assumptions } from './decoder/options.ts';
+export type { Cell, DtsRecord } from './decoder/record.ts';
+export { alibabaDtsSchema } from './decoder/schema.ts';
+export type { AlibabaDtsSourceOptions, AlibabaDtsStart } from './source/options.ts';
+export { alibabaDtsSource } from './source/source.ts';

@@ -1,0 +1,135 @@
+import { type Change, TailraceError } from '@tailrace/core';
+import type { PartitionReader, RawMessage, ReaderOutput } from '@tailrace/kafka';
+import { type ChangeReader, holdsData, transactionOf } from '../decoder/changes.ts';
+import { type DtsRecord, readRecord } from '../decoder/record.ts';
+import { FORMAT, type State, type Transaction } from './checkpoints.ts';
+import type { Opening } from './opening.ts';
+import { idAt, type Place, placeAfter, versionAt } from './place.ts';
+import type { Seek } from './seek.ts';
+
+/** A transaction's changes so far, and where the reader stood before them. */
+interface Held {
+  readonly state: State;
+  readonly changes: Change[];
+  bytes: number;
+}
+
+const idOf = (begin: DtsRecord): string => transactionOf(begin) ?? begin.sourcePosition;
+
+/** Follows the feed's one partition: numbers its changes, groups them into transactions and drops what was delivered. */
+export class FeedReader implements PartitionReader<Change, State> {
+  readonly from: bigint;
+  readonly #changes: ChangeReader;
+  readonly #holdLimit: number | undefined;
+  #place: Place;
+  #seek: Seek | undefined;
+  /** The transaction that a `start` with an offset may lie in. */
+  #passedBegin: string | undefined;
+  #transaction: Transaction | null = null;
+  #held: Held | undefined;
+
+  /** With `holdLimit`, a transaction's changes are held back until it ends, up to so many bytes. */
+  constructor({ from, place, seek, transaction }: Opening, changes: ChangeReader, holdLimit: number | undefined) {
+    this.from = from;
+    this.#changes = changes;
+    this.#holdLimit = holdLimit;
+    this.#place = place;
+    this.#seek = seek;
+    if (transaction) this.#begin(transaction, from);
+  }
+
+  get inTransaction(): boolean {
+    return !this.#held && this.#transaction?.hasChanges === true;
+  }
+
+  state(): State {
+    const target = this.#seek?.target ?? null;
+    return (
+      this.#held?.state ?? {
+        format: FORMAT,
+        place: this.#place,
+        target,
+        transaction: this.#transaction,
+        heldFrom: null,
+      }
+    );
+  }
+
+  read(message: RawMessage, output: ReaderOutput<Change>): void {
+    const record = this.#recordIn(message);
+    if (!record) return;
+    const isData = holdsData(record);
+    const place = placeAfter(this.#place, record, isData);
+    const isNew = !this.#seek || this.#arrives(this.#seek, record, place, message.offset);
+    this.#place = place;
+    if (!isNew) return;
+    if (isData) this.#deliver(record, message.size, output);
+    else this.#mark(record, message.offset, output);
+  }
+
+  #recordIn({ value, offset }: RawMessage): DtsRecord | null {
+    try {
+      return readRecord(value);
+    } catch (error) {
+      if (this.#seek?.covers(this.#place, offset)) return null;
+      throw error;
+    }
+  }
+
+  #arrives(seek: Seek, record: DtsRecord, place: Place, offset: bigint): boolean {
+    const where = seek.locate(place, offset);
+    if (where !== 'before') this.#seek = undefined;
+    if (where === 'past' && this.#passedBegin !== undefined && !this.#transaction) {
+      this.#begin({ id: this.#passedBegin, hasChanges: false }, offset);
+    }
+    if (record.operation === 'BEGIN') this.#passedBegin = idOf(record);
+    if (record.operation === 'COMMIT') this.#passedBegin = undefined;
+    return where === 'past';
+  }
+
+  #mark(record: DtsRecord, offset: bigint, output: ReaderOutput<Change>): void {
+    const { operation } = record;
+    const isUndone = operation === 'ROLLBACK' || operation === 'ABORT';
+    if (isUndone && this.#transaction?.hasChanges) {
+      const problem = `the transaction before offset ${offset} has changes and ends in ${operation}`;
+      throw new TailraceError('unexpected', `${problem}, and DTS does not say whether they count`, {
+        remedy: 'Reset the pipeline with a start after it, and reload the targets.',
+      });
+    }
+    // A BEGIN also ends a transaction whose COMMIT was damaged.
+    if (isUndone || operation === 'COMMIT' || operation === 'BEGIN') this.#end(output);
+    if (operation === 'BEGIN') this.#begin({ id: idOf(record), hasChanges: false }, offset);
+  }
+
+  #deliver(record: DtsRecord, size: number, output: ReaderOutput<Change>): void {
+    const [place, transaction, held] = [this.#place, this.#transaction, this.#held];
+    const changes = this.#changes.read(record, idAt(place), versionAt(place), transaction?.id ?? transactionOf(record));
+    if (changes.length === 0) return;
+    if (transaction && !transaction.hasChanges) this.#transaction = { ...transaction, hasChanges: true };
+    for (const change of changes) {
+      if (held) held.changes.push(change);
+      else output.emit(change);
+    }
+    if (!transaction) output.countTransaction();
+    if (!held) return;
+    held.bytes += size;
+    if (held.bytes <= (this.#holdLimit as number)) return;
+    throw new TailraceError('config', `a transaction is larger than maxTransactionBytes, which is ${this.#holdLimit}`, {
+      remedy: "Raise it, or use mode: 'assign', which passes a transaction on in parts.",
+    });
+  }
+
+  #begin(transaction: Transaction, offset: bigint): void {
+    this.#transaction = transaction;
+    if (this.#holdLimit === undefined) return;
+    this.#held = { state: { ...this.state(), heldFrom: `${offset}` }, changes: [], bytes: 0 };
+  }
+
+  #end(output: ReaderOutput<Change>): void {
+    const { changes = [], bytes = 0 } = this.#held ?? {};
+    for (const change of changes) output.emit(change, change === changes[0] ? bytes : 0);
+    if (this.#transaction?.hasChanges) output.countTransaction();
+    this.#transaction = null;
+    this.#held = undefined;
+  }
+}
