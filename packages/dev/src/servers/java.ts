@@ -11,7 +11,7 @@ import { ServerUnavailable } from './unavailable.ts';
 const run = promisify(execFile);
 
 /** For short-lived and small JVMs: start soon, compile little, and leave the cores to the tests. */
-export const QUICK_JVM = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-Xshare:auto', '-XX:-UsePerfData'];
+export const QUICK_JVM = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData', '-XX:MetaspaceSize=128m'];
 
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
 

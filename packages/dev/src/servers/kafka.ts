@@ -6,6 +6,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { waitFor } from '../testing/wait-for.ts';
+import { classArchiveFor } from './class-archive.ts';
 import { mavenClassPath, QUICK_JVM } from './java.ts';
 import { createSecurity, type KafkaCredentials, type Security } from './kafka-security.ts';
 import { freePort, LOOPBACK } from './ports.ts';
@@ -52,6 +53,7 @@ const PROTOCOLS = {
 type Listener = keyof typeof PROTOCOLS;
 type Addresses = Record<Listener, string>;
 
+const SMALL_JVM = [...QUICK_JVM, '-Xms192m', '-Xmx384m'];
 const PORT_ATTEMPTS = 3;
 const START_TIMEOUT_MS = 240_000;
 
@@ -93,10 +95,17 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
   const home = scratchDir('kafka');
   const logging = join(home.path, 'log4j2.properties');
   await writeFile(logging, LOGGING);
-  const common = ['-cp', classPath, `-Dlog4j2.configurationFile=${logging}`, `-Djava.io.tmpdir=${home.path}`];
-  const small = [...QUICK_JVM, '-Xmx384m'];
+  const archive = await classArchiveFor(classPath, home.path);
+  const properties = [`-Dlog4j2.configurationFile=${logging}`, `-Djava.io.tmpdir=${home.path}`];
+  const flags = (jvm: readonly string[] = SMALL_JVM): string[] => [
+    ...jvm,
+    ...archive.flags(),
+    ...properties,
+    '-cp',
+    classPath,
+  ];
   const java = async (args: readonly string[], input = ''): Promise<string> => {
-    const running = promisify(execFile)('java', [...small, ...common, ...args], { maxBuffer: 2 ** 28 });
+    const running = promisify(execFile)('java', [...flags(), ...args], { maxBuffer: 2 ** 28 });
     running.child.stdin?.end(input);
     return (await running).stdout;
   };
@@ -104,7 +113,7 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
   const security = options.secure ? await createSecurity(home.path) : undefined;
   const cluster = await Promise.all(Array.from({ length: options.nodes ?? 1 }, freeAddresses));
   const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`;
-  const nodes = cluster.map((_, id) => new Node(join(home.path, `node-${id}`), [...(options.jvm ?? small), ...common]));
+  const nodes = cluster.map((_, id) => new Node(join(home.path, `node-${id}`), () => flags(options.jvm)));
   const node = (id = 0): Node => nodes[id] as Node;
   const stop = async (): Promise<void> => {
     await Promise.all(nodes.map((each) => each.end('SIGKILL')));
@@ -124,6 +133,7 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
       }),
     );
     await Promise.all(nodes.map((each) => each.start()));
+    await archive.save();
   } catch (error) {
     await stop();
     throw error;
@@ -191,10 +201,10 @@ function settingsOf(id: number, cluster: readonly Addresses[], security: Securit
 class Node {
   readonly dataDir: string;
   readonly configFile: string;
-  readonly #jvm: readonly string[];
+  readonly #jvm: () => string[];
   #process: ChildProcess | undefined;
 
-  constructor(dataDir: string, jvm: readonly string[]) {
+  constructor(dataDir: string, jvm: () => string[]) {
     this.dataDir = dataDir;
     this.configFile = `${dataDir}.properties`;
     this.#jvm = jvm;
@@ -203,7 +213,7 @@ class Node {
   async start(): Promise<void> {
     const logFile = `${this.dataDir}.log`;
     const log = openSync(logFile, 'w');
-    const child = spawn('java', [...this.#jvm, 'kafka.Kafka', this.configFile], { stdio: ['ignore', log, log] });
+    const child = spawn('java', [...this.#jvm(), 'kafka.Kafka', this.configFile], { stdio: ['ignore', log, log] });
     closeSync(log);
     this.#process = child;
     const watchdog = cleanUpAfterExit('kill -9 "$1"', [String(child.pid)]);
@@ -217,7 +227,7 @@ class Node {
       if (hasEnded) throw new Error(`Kafka did not start. Its log begins:\n${text.slice(0, 6000)}`);
       return text.includes('Kafka Server started');
     };
-    await waitFor('Kafka to start', hasStarted, { timeout: START_TIMEOUT_MS, interval: 100 });
+    await waitFor('Kafka to start', hasStarted, { timeout: START_TIMEOUT_MS, interval: 25 });
   }
 
   async end(signal: NodeJS.Signals): Promise<void> {
