@@ -111,14 +111,15 @@ describe.skipIf(!kinesis || !postgres).concurrent('processes that share a stream
   }, 120_000);
 
   test("a child waits until another process has delivered its parent, and expired shards' rows are removed", async () => {
-    const { stream, source, put, split, standIn, callsOf } = await setUp(kinesis, 2);
+    const { source, put, split, standIn, callsOf } = await setUp(kinesis, 2);
     const url = await postgres.createDatabase();
     const received = [];
     const held = gate();
-    let holder = -1;
+    const isInFirst = (n) => n % KEYS < KEYS / 2;
+    let heldAfter = Infinity;
     async function launch(member) {
       const sink = callbackSink(async (records) => {
-        if (member === holder) await held.opened;
+        if (records.some((n) => n > heldAfter && isInFirst(n))) await held.opened;
         received.push(...records.map((n) => ({ member, n })));
       });
       const define = ({ read, write }) => ({ out: read('in', source()).pipe(write(sink)) });
@@ -132,21 +133,23 @@ describe.skipIf(!kinesis || !postgres).concurrent('processes that share a stream
       await put(numbers(written + 1, written + KEYS), keyOf);
       written += KEYS;
     }
-    await waitFor('both to read', async () => {
+    await waitFor('each to read one shard alone', async () => {
       const before = received.length;
       await write();
       await waitFor('the records', () => new Set(received.map(({ n }) => n)).size === written);
-      return new Set(received.slice(before).map(({ member }) => member)).size === 2;
+      const round = received.slice(before);
+      const distinct = (toLabel) => new Set(round.map(toLabel)).size;
+      return distinct(({ member }) => member) === 2 && distinct(({ member, n }) => `${member} ${isInFirst(n)}`) === 2;
     });
 
     // The reader of the first shard is held up, and the other would be dealt one of its children.
-    const inFirst = Number((await kinesis.readStream(stream))[shardId(0)].at(-1).data);
-    holder = received.findLast(({ n }) => n === inFirst).member;
+    const other = received.findLast(({ n }) => !isInFirst(n)).member;
+    heldAfter = written;
     await write();
     await split();
     await write();
     const lists = callsOf('ListShards').length;
-    const caughtUp = members[1 - holder].caughtUp();
+    const caughtUp = members[other].caughtUp();
     await waitFor('a fresh list', () => callsOf('ListShards').length > lists);
     // Longer than a process takes to look at the others' positions again.
     await sleep(1200);
