@@ -1,6 +1,13 @@
 export type { Message as RawMessage } from './client/batches.ts';
 export type { GroupOffset } from './client/offsets.ts';
-export { type BearerToken, type ConnectionOptions, connectionOptions, type Sasl, topicName } from './client/options.ts';
+export {
+  type BearerToken,
+  type ConnectionOptions,
+  type ConnectionSettings,
+  connectionOptions,
+  type Sasl,
+  topicName,
+} from './client/options.ts';
 export type * from './connector.ts';
 export type * from './envelope.ts';
 export type { KafkaSinkOptions, NewTopics, PartitionPolicy, PartitionRule } from './sink/options.ts';
@@ -13,5 +20,8 @@ export {
   type KafkaReadOptions,
   type KafkaSourceOptions,
   type Start,
+  startOption,
+  wholeName,
 } from './source/options.ts';
 export { kafkaSource } from './source/source.ts';
+export { type Fetched, TopicClient } from './source/topic-client.ts';

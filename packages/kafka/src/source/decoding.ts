@@ -13,12 +13,13 @@ const TOMBSTONE = [null];
 /** Reads each message by itself, through a format. */
 export function formatReader(at: PartitionContext<unknown>, { format, envelope }: Decoding): PartitionReader<unknown> {
   const { topic } = at;
+  const isPartitioned = at.partitions > 1;
   const split = splitOf(at);
 
   function decode({ offset, key, value }: Message): readonly unknown[] | Promise<readonly unknown[]> {
     const digits = `${offset}`;
     const version = digits.padStart(OFFSET_DIGITS, '0');
-    const origin: MessageOrigin = { topic, key, id: `${split}:${digits}`, version };
+    const origin: MessageOrigin = { topic, key, id: `${split}:${digits}`, version, isPartitioned };
     if (value) return format.decode(value, origin);
     return format.decodeTombstone?.(origin) ?? (envelope ? TOMBSTONE : []);
   }

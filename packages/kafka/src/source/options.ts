@@ -56,6 +56,7 @@ export type KafkaSourceOptions<T> = KafkaReadOptions & {
 
 const starts = [z.enum(['earliest', 'latest']), z.strictObject({ time: timeOption })] as const;
 const START_RULE = `expected 'earliest', 'latest' or { time }; ${TIME_RULE}`;
+export const startOption = z.union(starts, START_RULE);
 const offset = z.union([z.bigint(), z.int().transform(BigInt)]).pipe(z.bigint().min(0n));
 
 const assignment = z
@@ -70,7 +71,8 @@ const assignment = z
 
 const NAME_RULE = `expected a name, or a RegExp for a pattern; ${TOPIC_RULE}`;
 
-const wholeName = z
+/** A pattern that must match a whole name, and keeps no state between tests. */
+export const wholeName = z
   .instanceof(RegExp)
   .transform(({ source, flags }) => new RegExp(`^(?:${source})$`, flags.replace(/[gy]/g, '')));
 
@@ -96,7 +98,7 @@ export const readOptions = connectionOptions
       .optional(),
     assign: z.array(assignment).min(1).optional(),
     group: z.string().trim().min(1).optional(),
-    start: z.union(starts, START_RULE).default('earliest'),
+    start: startOption.default('earliest'),
   })
   .refine(({ topics, assign }) => !topics !== !assign, 'give either topics or assign');
 

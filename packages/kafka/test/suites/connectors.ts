@@ -1,6 +1,6 @@
 import { memoryStore } from '@tailrace/core';
 import { waitFor } from '@tailrace/dev';
-import { connectorSource } from '@tailrace/kafka';
+import { connectionOptions, connectorSource, TopicClient } from '@tailrace/kafka';
 import { memorySink } from '@tailrace/testing';
 import { expect, it } from 'vitest';
 import { brokers, peers, rig } from '../broker.ts';
@@ -167,4 +167,27 @@ it("dead-letters what a reader rejects or throws at, and refuses another connect
   ]);
   const other = reading(t, { assign: [{ topic }] }, { name: 'other', open }, { name: run.name, store });
   await expect(other.start().then(({ done }) => done)).rejects.toThrow('another kind of source');
+});
+
+it('lets a connector pull each partition at its own pace, and commit without joining', async (t) => {
+  const topic = await peers.topic({ partitions: 2 });
+  const open = (id) => TopicClient.open(connectionOptions.parse({ brokers }), topic, t.signal, id);
+  const client = await open();
+  t.onTestFinished(() => client.close());
+  const idle = client.read(0, 0n).next();
+  await peers.send(
+    topic,
+    range(3).map((n) => ({ partition: 1, value: `${n}` })),
+  );
+  const { value } = await client.read(1, 1n).next();
+  expect([value.messages.map((message) => `${message.value}`), value.next]).toEqual([['1', '2'], 3n]);
+  await client.commit(topic, [undefined, 2n]);
+  expect([await client.committed(topic), await client.offsetsAt('stable')]).toEqual([
+    [undefined, 2n],
+    [0n, 3n],
+  ]);
+
+  client.close();
+  await expect(idle).rejects.toMatchObject({ kind: 'transient' });
+  await expect(open('another')).rejects.toMatchObject({ kind: 'position' });
 });

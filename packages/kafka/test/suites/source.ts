@@ -76,6 +76,14 @@ it('passes over tombstones unless the format gives them a meaning, and tells the
   expect(aware.records).toEqual([1, `k ${topic}:0:1 0000000000000000001`]);
 });
 
+it('tells the format whether its topic has several partitions', async (t) => {
+  const topics = [await peers.topic(), await peers.topic({ partitions: 2 })];
+  for (const topic of topics) await peers.send(topic, [1]);
+  const run = rig(t).reading({ topics, format: { decode: (_, { topic, isPartitioned }) => [[topic, isPartitioned]] } });
+  await run.pass();
+  expect(Object.fromEntries(run.records)).toEqual({ [topics[0]]: false, [topics[1]]: true });
+});
+
 it('reads only committed records, and gets past a large aborted transaction with a small fetch size', async (t) => {
   const topic = await peers.topic();
   await peers.producer({ transactionalId: fresh('other'), idempotent: true }, async (producer) => {
