@@ -68,6 +68,14 @@ describe('avro values', () => {
     [logical('long', 'timestamp-millis'), '2024-02-29T13:00:00', 'it has no UTC offset'],
     [logical('int', 'date'), '2023-02-29', 'it is not a day of the calendar'],
     ['int', 'hunter2', 'it is not of type null or int'],
+    ['float', 1e300, 'it does not fit a 32-bit float'],
+    ['string', '😀'.slice(0, 1), 'it holds half of a surrogate pair, which UTF-8 cannot'],
+    [{ type: 'map', values: 'int' }, new Map([['a', 1]]), 'it is not a plain object, as a map must be'],
+    [
+      { type: 'map', values: 'int' },
+      { ['__proto__']: 1 },
+      'a key of it is __proto__, or holds half of a surrogate pair',
+    ],
   ])('refuses to change a value for %j, and names its place but not the value', async (type, value, problem) => {
     const line = record({ note: { field: { type: 'string', default: '' } }, value: ['null', type] }, 'Line');
     const error = await errorOf(() => write(record({ lines: { type: 'array', items: line } }), { lines: [{ value }] }));
@@ -136,6 +144,19 @@ describe('avro schema evolution', () => {
     });
   });
 
+  it.each([
+    [['null', 'double', 'long'], 2n ** 62n + 1n],
+    [['long', 'int'], 5],
+    [['string', 'bytes'], Buffer.of(255)],
+    [['bytes', 'string'], 'a'],
+    [['double', 'int'], { int: 5 }],
+    [['long', logical('int', 'date')], '2024-02-29'],
+    [['double', logical('long', 'timestamp-millis')], '2024-02-29T13:00:00Z'],
+  ])('keeps a value of %j in its own branch, though an earlier one could take it', (union, value) => {
+    const writer = record({ value: union, gone: 'int' });
+    expect(read(record({ value: union }), write(writer, { value, gone: 1 }), writer)).toEqual({ value });
+  });
+
   it.each([{ added: 'int' }, { ratio: 'int' }, { at: logical('long', 'time-micros') }])(
     'refuses to read it as %j',
     (fields) => {
@@ -162,6 +183,7 @@ describe('avro input that is damaged or too large', () => {
     ['a third branch of two', ['null', 'int'], [4], 'a branch or symbol that the schema lacks'],
     ['a boolean of 2', 'boolean', [2], 'neither 0 nor 1'],
     ['more bytes than the datum', 'int', [2, 0, 0], 'followed by 2 more bytes'],
+    ['a further field that looks like a line end', 'int', [2, 10], 'followed by 1 more'],
     ['a huge count of items', array('long'), varint(2n ** 62n), 'claims more than'],
     ['a huge count of items that take no bytes', array('null'), [...varint(2n ** 40n), 0], 'claims more than'],
     [

@@ -59,6 +59,15 @@ describe('canalJson', () => {
     ]);
   });
 
+  it('needs to be told what to do with a truncate that other partitions may overtake', async () => {
+    const truncate = (options) => feed(canalJson(options), 'shop', true)(canal('TRUNCATE', null, { isDdl: true }));
+    expect(await errorOf(truncate)).toMatchObject({ kind: 'config', remedy: expect.stringContaining('truncates:') });
+    expect([truncate({ truncates: 'apply' }), truncate({ truncates: 'ignore' })]).toMatchObject([
+      [{ op: 'truncate' }],
+      [],
+    ]);
+  });
+
   it.each([
     ['bigint(20) UNSIGNED', '18446744073709551615', 'decimal', '18446744073709551615'],
     ['int unsigned', '4294967295', 'int64', 4_294_967_295n],
@@ -175,6 +184,21 @@ describe('maxwellJson', () => {
     expect(send(maxwell('delete', { userId: 1 }), { _uuid: 'x' })).toMatchObject([
       { key: null, before: { userId: '1' } },
     ]);
+  });
+
+  it('keeps the columns that a minimal image leaves out in the schema, and absent from the row', async () => {
+    const columns = { userId: 'int32', name: 'text', age: 'int32' };
+    const send = feed(maxwellJson({ inferTypes: true, tables: { 'shop.users': { columns, fullImages: false } } }));
+    const [update] = send(maxwell('update', { userId: 1, age: 3 }), KEY);
+    const [deletion] = send(maxwell('delete', { userId: 1 }), KEY);
+    expect([kindsOf(update), update.after]).toStrictEqual([columns, { userId: 1, age: 3 }]);
+    expect(deletion.schema).toBe(update.schema);
+    expect((await errorOf(() => send(maxwell('insert', { userId: 1, age: 3 }), KEY))).message).toContain(
+      'lacks column',
+    );
+    expect((await errorOf(() => send(maxwell('update', { userId: 1, on: 1 }), KEY))).message).toContain(
+      'all its columns must be declared',
+    );
   });
 
   it('asks for the key and the types rather than guess', async () => {

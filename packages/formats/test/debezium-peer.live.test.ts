@@ -178,10 +178,11 @@ describe.skipIf(!debezium)('the Debezium engine and the PostgreSQL source on one
       await running.stop();
     }
     await catchUp();
-    // Debezium's schema does not name these three types.
+    // Debezium's schema does not name these four types.
     await query(
       target,
-      'alter table things alter cash type money, alter padded type char(4), alter bit1 type bit(1) using bit1::int::bit',
+      `alter table things alter cash type money, alter padded type char(4), alter bit1 type bit(1) using bit1::int::bit,
+         alter address type inet using address::inet`,
     );
     expect(await rowsOf(target)).toEqual(tableBeforeTruncate);
     expect(tableBeforeTruncate.map(({ id }) => id)).toEqual(['1', '2', '3', '4', '5', '6', '8']);
@@ -197,7 +198,6 @@ describe.skipIf(!debezium)('the Debezium engine and the PostgreSQL source on one
   it("write JSON that Kafka Connect's converter reads", async () => {
     for (const { value } of await written(debeziumJson())) {
       const [sent, back] = [parsed(value), parsed(await debezium.throughConnect(value))];
-      if (sent.payload.after?.id === 2) console.log('NAN?', back.payload.after.single, back.payload.after.twice);
       // The converter reads a NaN or an infinity as zero, its own included.
       const finite = ({ payload }) => ({
         ...payload,

@@ -162,7 +162,7 @@ describe("Debezium's tombstones", () => {
   });
 
   it('delete the row when compaction has removed the delete', () => {
-    const send = feed(debeziumJson(), 'routed');
+    const send = feed(debeziumJson({ tables: { 'public.users': {} } }), 'routed');
     const [{ schema }] = [typed('d', ada, null), typed('c', null, ada)].flatMap((message) => send(message, { id: 1 }));
     const [change] = send(null, { id: 1 });
     expect(change).toMatchObject({
@@ -174,6 +174,18 @@ describe("Debezium's tombstones", () => {
     });
     expect(change.schema).toBe(schema);
     expect(users({}, { tombstones: 'ignore' })(null, KEY)).toEqual([]);
+  });
+
+  it('never delete from the one table that a shared topic has shown so far', async () => {
+    const send = feed(debeziumJson(), 'shop.all.changes');
+    send(typed('c', null, ada), KEY);
+    const keyOf = (name) => ({ ...KEY, schema: { ...keySchema, name } });
+    const routed = { ...keyOf('shop.all.changes.Key'), payload: { id: 1, __dbz__physicalTableIdentifier: 'shop.b.c' } };
+    const keys = [keyOf('shop.public.orders.Key'), keyOf('tailrace.revenue.Key'), routed];
+    expect(keys.flatMap((key) => send(null, key))).toMatchObject(
+      ['public.orders', 'revenue', 'b.c'].map((table) => ({ table, key: { id: 1 } })),
+    );
+    expect((await errorOf(() => send(null, { id: 1 }))).kind).toBe('config');
   });
 
   it('find their table after a restart, or say that they cannot', async () => {

@@ -1,9 +1,10 @@
-import { fitsType, isChange, TailraceError } from '@tailrace/core';
+import { fitsType, isChange, TailraceError, toJsonText } from '@tailrace/core';
 import { avro, canalJson, debeziumAvro, debeziumJson, maxwellJson } from '@tailrace/formats';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { feed, varint } from './support/messages.ts';
 import { standInRegistry } from './support/registry.ts';
+import { messagesOf, USER } from './support/yugabyte.ts';
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 1500);
 const USERS = { topic: 'shop.public.users' };
@@ -132,7 +133,7 @@ function sizeOf(value) {
 
 function isSound({ schema, before, after }) {
   const fits = (image) =>
-    schema.columns.every(({ name, type }) => image?.[name] === undefined || fitsType(image[name], type));
+    schema.columns.every(({ name, type }) => !Object.hasOwn(image ?? {}, name) || fitsType(image[name], type));
   return fits(before) && fits(after);
 }
 
@@ -140,10 +141,10 @@ function isSound({ schema, before, after }) {
 async function fuzz(inputs, decode) {
   const outcomes = new Set();
   const property = fc.asyncProperty(inputs, async (input) => {
+    let records = [];
     try {
-      const records = await decode(input);
+      records = await decode(input);
       outcomes.add('read');
-      return sizeOf(records) < 500_000 && records.filter(isChange).every(isSound);
     } catch (error) {
       outcomes.add('refused');
       if (
@@ -151,8 +152,9 @@ async function fuzz(inputs, decode) {
         /is not a function|Cannot (read|convert)|Invalid|out of range/.test(error.message)
       )
         throw error;
-      return (error.kind === 'record' || error.kind === 'config') && error.message.length < 1500;
+      if ((error.kind !== 'record' && error.kind !== 'config') || error.message.length > 1500) throw error;
     }
+    if (sizeOf(records) > 500_000 || !records.filter(isChange).every(isSound)) throw new Error(toJsonText(records));
   });
   await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: RUNS, endOnFailure: true });
   expect(outcomes).toEqual(new Set(['read', 'refused']));
@@ -184,6 +186,18 @@ describe('damaged messages', () => {
       tables: { '*': { key: 'id', columns: declared } },
     });
     await fuzz(jsonInputs(format.encode(UPDATE, USERS)), feed(format));
+  });
+
+  it.each(['CHANGE_OLD_NEW', 'ALL'])("of YugabyteDB's connector in mode %s", async (yugabyte) => {
+    const [{ key, value }] = messagesOf(yugabyte, [{ before: USER, after: { ...USER, name: 'Eve' } }], {
+      schemas: true,
+    });
+    const send = feed(debeziumJson({ yugabyte, tables: { '*': { columns: { photo: 'bytes', balance: 'decimal' } } } }));
+    const inputs = fc.oneof(
+      { arbitrary: jsonInputs(value).map((bytes) => [bytes, key]), weight: 4 },
+      fc.tuple(fc.constantFrom(value, null), jsonInputs(key)),
+    );
+    await fuzz(inputs, (message) => send(...message));
   });
 
   it('of Debezium Avro', async () => {

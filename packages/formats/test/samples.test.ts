@@ -6,7 +6,7 @@ import { describe, expect, it } from 'vitest';
 import { errorOf, feed, kindsOf } from './support/messages.ts';
 import { standInRegistry } from './support/registry.ts';
 
-// Captures from the test suites of Apache Flink and Apache Paimon, and from Maxwell's documentation.
+// Captures from the test suites of Apache Flink and Apache Paimon, and from Maxwell's and YugabyteDB's documentation.
 const { SAMPLES_DIR } = process.env;
 
 const opened = new Set();
@@ -205,8 +205,28 @@ describe.skipIf(!SAMPLES_DIR)('public samples, from the folder that SAMPLES_DIR 
     ]);
   });
 
+  it.each(['CHANGE', 'ALL', 'FULL_ROW_NEW_IMAGE', 'MODIFIED_COLUMNS_OLD_AND_NEW_IMAGES'])(
+    "reads YugabyteDB's cells in mode %s",
+    (mode) => {
+      const columns = { employee_id: 'int32', employee_name: 'text', employee_dept: 'text' };
+      const send = feed(
+        debeziumJson({ yugabyte: mode, tables: { 'public.employee': { key: 'employee_id', columns } } }),
+      );
+      // The documentation's examples leave out the source block.
+      const source = { connector: 'yugabytedb', schema: 'public', table: 'employee' };
+      const events = JSON.parse(String(file('yugabytedb/before-image-modes.json')))[mode];
+      const [update, deletion] = events.flatMap((event) => send({ ...event, source }));
+      const alice = { employee_id: 1001, employee_name: 'Alice', employee_dept: 'Packaging' };
+      expect({ ...alice, ...update.after }).toStrictEqual({ ...alice, employee_name: 'Bob' });
+      expect(alice).toMatchObject({ ...update.before });
+      expect([update.op, kindsOf(update), update.schema.fullImages]).toEqual(['update', columns, mode === 'ALL']);
+      expect(deletion).toMatchObject({ op: 'delete', key: { employee_id: 1001 } });
+      expect({ ...alice, ...update.after }).toMatchObject(deletion.before);
+    },
+  );
+
   it('has left no sample out', () => {
-    const all = ['debezium', 'canal', 'maxwell'].flatMap((folder) =>
+    const all = ['debezium', 'canal', 'maxwell', 'yugabytedb'].flatMap((folder) =>
       readdirSync(join(SAMPLES_DIR, folder)).map((name) => `${folder}/${name}`),
     );
     expect(all.filter((name) => !opened.has(name) && !name.endsWith('.md'))).toEqual([]);

@@ -3,6 +3,7 @@ import avsc, { type Type } from 'avsc';
 import { bufferOf, isMembers } from '../values/carriers.ts';
 import { refuse } from '../values/faults.ts';
 import { guardFor } from './guard.ts';
+import type { StrictType } from './strict.ts';
 import { Logical, reasonOf } from './types.ts';
 
 export type DatumReader = (message: Uint8Array, start: number) => unknown;
@@ -18,7 +19,7 @@ function resolverFor(writer: Type, reader: Type): ReturnType<Type['createResolve
   }
 }
 
-/** A message that was sent from a file often ends with the file's last line end. */
+/** A message that was sent from a file often ends with the file's last line end. In a bare datum it could be a field. */
 const isLineEnd = (rest: Buffer): boolean => rest.length <= 2 && /^\r?\n$/.test(rest.toString('latin1'));
 
 /** Reads what `writer` wrote as a value of `reader`, by Avro's rules of schema resolution. */
@@ -29,7 +30,7 @@ export function datumReader(writer: Type, reader: Type = writer): DatumReader {
     checkMessageSize(message);
     const bytes = bufferOf(message);
     const end = guard(bytes, start);
-    if (end < bytes.length && !isLineEnd(bytes.subarray(end))) {
+    if (end < bytes.length && !(start > 0 && isLineEnd(bytes.subarray(end)))) {
       refuse(`its Avro datum is followed by ${bytes.length - end} more bytes`, 'Check that it has the right schema.');
     }
     return reader.decode(bytes, start, resolver).value;
@@ -52,6 +53,8 @@ const nameOf = (type: Type): string => (type instanceof Logical ? type.logic.kin
 function problemWith(value: unknown, type: Type): string {
   if (value === undefined) return 'it is missing and has no default';
   const branches = branchesOf(type);
+  const own = branches.map((branch) => (branch as Partial<StrictType>).problemWith?.(value)).find(Boolean);
+  if (own) return own;
   try {
     if (value !== null) branches.find((branch) => branch instanceof Logical)?.logic.write(value);
   } catch (error) {

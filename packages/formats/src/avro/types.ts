@@ -3,6 +3,8 @@ import avsc, { type Schema, type Type } from 'avsc';
 import { isMembers, type Members } from '../values/carriers.ts';
 import { refuse } from '../values/faults.ts';
 import { type Logic, logicOf } from './logical.ts';
+import { FLOAT, STRING, StrictMap } from './strict.ts';
+import { unionBuilder } from './unions.ts';
 
 const fits64Bits = (value: unknown): boolean => typeof value === 'bigint' && BigInt.asIntN(64, value) === value;
 
@@ -59,11 +61,22 @@ export interface TypeRules {
 
 const typeNameOf = (schema: unknown): unknown => (isMembers(schema) && !logicOf(schema) ? schema.type : schema);
 
-function withExactLongs(union: readonly unknown[]): unknown[] | undefined {
+function withExactLongs(union: readonly unknown[]): readonly unknown[] {
   const names = union.map(typeNameOf);
-  if (!names.includes('long') || !['int', 'float', 'double'].some((name) => names.includes(name))) return undefined;
+  if (!names.includes('long') || !['int', 'float', 'double'].some((name) => names.includes(name))) return union;
   return union.map((branch, index) => (names[index] === 'long' ? BIGINT_ONLY : branch));
 }
+
+const unionOf = unionBuilder((branch, writer) => {
+  const isSameLogic = branch instanceof Logical && writer instanceof Logical && branch.logic.kind === writer.logic.kind;
+  return isSameLogic ? 2 : Number(branch.branchName === writer.branchName);
+});
+
+const PRIMITIVES: ReadonlyMap<unknown, Type> = new Map([
+  ['long', LONG],
+  ['string', STRING],
+  ['float', FLOAT],
+]);
 
 function checkFields(fields: readonly unknown[], { defaults }: TypeRules): void {
   for (const field of fields.filter(isMembers)) {
@@ -82,15 +95,12 @@ export function typeOf(texts: readonly string[], rules: TypeRules): Type {
   const registry: Record<string, Type> = Object.create(null);
 
   function typeHook(schema: unknown, options: object): Type | undefined {
-    if (Array.isArray(schema)) {
-      const branches = withExactLongs(schema);
-      return branches && avsc.Type.forSchema(branches as Schema, options);
-    }
-    if (!isMembers(schema)) return schema === 'long' ? LONG : undefined;
+    if (Array.isArray(schema)) return unionOf(withExactLongs(schema), options);
+    if (!isMembers(schema)) return PRIMITIVES.get(schema);
     if (Array.isArray(schema.fields)) checkFields(schema.fields, rules);
     const logic = rules.logical ? logicOf(schema) : undefined;
     if (logic) return new Logical(schema, options, logic);
-    return schema.type === 'long' ? LONG : undefined;
+    return schema.type === 'map' ? new StrictMap(schema, options) : PRIMITIVES.get(schema.type);
   }
 
   const types = texts.map((text) =>

@@ -37,13 +37,13 @@ export class Layout {
     if (this.fields.size < fields.length) refuse(`it gives ${quoted(table)} two columns of one name`);
   }
 
-  /** The columns that were sent. */
+  /** The columns that were sent. One that is undefined was not. */
   image(raw: Members, isUnsent?: IsUnsent): Row {
     const row: Row = {};
     for (const name of Object.keys(raw)) {
       const field = this.#field(name);
       const value = raw[name];
-      if (!isUnsent?.(value, field.type)) setMember(row, name, this.#read(field, value));
+      if (value !== undefined && !isUnsent?.(value, field.type)) setMember(row, name, this.#read(field, value));
     }
     return row;
   }

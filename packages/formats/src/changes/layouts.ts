@@ -37,6 +37,8 @@ export interface Described {
 
 export interface Shape extends Pick<TableSchema, 'key' | 'fullImages' | 'fullImagesSetting'> {
   readonly table: string;
+  /** Whether a message may leave columns unnamed. The declared ones then belong to the table all the same. */
+  readonly omitsColumns?: boolean | undefined;
 }
 
 function cache<V extends object>(columnsOf: (value: V) => number): LRUCache<string, V> {
@@ -116,9 +118,15 @@ export class Layouts {
     const id = JSON.stringify([shape.table, shape.key, shape.fullImages, signature]);
     const known = this.#bySignature.get(id);
     if (known) return known;
-    const layout = this.#build(shape, describe());
+    const layout = this.#build(shape, shape.omitsColumns ? this.#withDeclared(shape.table, describe()) : describe());
     this.#bySignature.set(id, layout);
     return layout;
+  }
+
+  #withDeclared(table: string, described: readonly Described[]): Described[] {
+    const columns = new Map<string, Described>(this.declared.columnNames(table).map((name) => [name, { name }]));
+    for (const column of described) columns.set(column.name, column);
+    return [...columns.values()];
   }
 
   #build({ table, key, fullImages, fullImagesSetting }: Shape, described: readonly Described[]): Layout {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Members } from '../values/carriers.ts';
 import { refuse } from '../values/faults.ts';
 
 /** A node of a Kafka Connect schema, as its JSON converter writes it. */
@@ -23,6 +24,11 @@ export interface ConnectData {
   readonly payload: unknown;
 }
 
+export interface Key {
+  readonly schema: ConnectSchema | undefined;
+  readonly values: Members;
+}
+
 export const parameters = z.record(z.string(), z.union([z.string(), z.number().transform(String)]));
 
 /** The members that reading depends on. */
@@ -38,6 +44,9 @@ const connectSchema: z.ZodType<ConnectSchema> = z.object({
 
 export const checkedSchema = (raw: unknown): ConnectSchema =>
   connectSchema.safeParse(raw).data ?? refuse('its schema is not a Kafka Connect schema');
+
+/** Added to keys by the transformation that routes several tables to one topic. It holds the former topic's name. */
+export const ROUTING_FIELD = '__dbz__physicalTableIdentifier';
 
 export const DECIMAL = 'org.apache.kafka.connect.data.Decimal';
 export const PRECISION = 'connect.decimal.precision';

@@ -3,6 +3,7 @@ import { type Stamp, tableName } from '../changes/build.ts';
 import { asInt64, isMembers, isNumeric, type Members, numeralOf } from '../values/carriers.ts';
 import { askFor, quoted, refuse, within } from '../values/faults.ts';
 import { instantOfNanos, NANOS } from '../values/temporal.ts';
+import { hybridCommitTime, YUGABYTE } from './yugabyte.ts';
 
 const OPS = new Map([
   ['r', 'snapshot'],
@@ -15,6 +16,7 @@ const OPS = new Map([
 export interface Envelope {
   readonly op: 'snapshot' | 'insert' | 'update' | 'delete' | 'truncate';
   readonly table: string;
+  readonly source: Members;
   readonly isMysql: boolean;
   readonly before: Members | null;
   readonly after: Members | null;
@@ -33,8 +35,10 @@ function imageOf(raw: unknown, name: string): Members | null {
   return isMembers(raw) ? raw : refuse(`its ${name} is not a row`);
 }
 
-function commitTime({ ts_us: micros, ts_ms: millis }: Members): string | null {
+function commitTime(source: Members): string | null {
+  const { connector, ts_us: micros, ts_ms: millis } = source;
   try {
+    if (connector === YUGABYTE) return hybridCommitTime(source);
     const nanos = isNumeric(micros) ? asInt64(micros) * NANOS.us : asInt64(millis ?? 0) * NANOS.ms;
     return nanos === 0n ? null : instantOfNanos(nanos);
   } catch (error) {
@@ -44,7 +48,7 @@ function commitTime({ ts_us: micros, ts_ms: millis }: Members): string | null {
 
 function transactionOf({ txId, gtid }: Members, block: unknown): string | null {
   const id = txId ?? gtid ?? (isMembers(block) ? block.id : null);
-  return typeof id === 'string' || isNumeric(id) ? numeralOf(id) : null;
+  return typeof id === 'string' || isNumeric(id) ? numeralOf(id) || null : null;
 }
 
 /** Undefined for one of Debezium's messages that concern no row. */
@@ -70,6 +74,7 @@ export function envelopeOf(payload: unknown, { id, version }: MessageOrigin): En
   return {
     op: isSnapshot ? 'snapshot' : op,
     table: tableName(namespace, source.table),
+    source,
     isMysql: source.connector === 'mysql' || source.connector === 'mariadb',
     before: imageOf(payload.before, 'before'),
     after: imageOf(payload.after, 'after'),

@@ -1,4 +1,4 @@
-import type { Value } from '@tailrace/core';
+import { fitsType, type Value } from '@tailrace/core';
 import { columnTypeOf, type Declared } from '../changes/declared.ts';
 import type { ValueReader } from '../changes/layout.ts';
 import {
@@ -17,7 +17,7 @@ import {
   printExactly,
 } from '../values/carriers.ts';
 import { decimalOfBytes, plainDecimal } from '../values/decimal.ts';
-import { askFor } from '../values/faults.ts';
+import { askFor, refuse } from '../values/faults.ts';
 import {
   dateOfDays,
   daysOfDate,
@@ -110,6 +110,13 @@ function decimal(scale: number | undefined, mode: DecimalMode): Read {
   };
 }
 
+/** YugabyteDB's gRPC connector sends PostgreSQL's own text, which cannot be mistaken for base64. */
+function bytes(raw: unknown): Uint8Array {
+  if (typeof raw !== 'string' || !raw.startsWith('\\x')) return asBytes(raw);
+  const decoded = Buffer.from(raw.slice(2), 'hex');
+  return decoded.length * 2 === raw.length - 2 ? new Uint8Array(decoded) : refuse('it is not bytes in hex');
+}
+
 export const arrayOf = ({ type, read }: ValueReader): ValueReader => ({
   type: { kind: 'array', element: type },
   read: (raw) => asArray(raw).map((item) => (item === null ? null : read(item))),
@@ -132,7 +139,7 @@ function readOf(type: Declared, mode: DecimalMode): Read {
     case 'decimal':
       return decimal(type.scale ?? (type.precision ? 0 : undefined), mode);
     case 'bytes':
-      return asBytes;
+      return bytes;
     case 'date':
       return date;
     case 'time':
@@ -145,6 +152,8 @@ function readOf(type: Declared, mode: DecimalMode): Read {
       return timestamp(type.kind, type.unit);
     case 'interval':
       return interval;
+    case 'uuid':
+      return (raw) => (fitsType(raw, { kind: 'uuid' }) ? (raw as string).toLowerCase() : refuse('it is not a UUID'));
     case 'json':
       return (raw) => (typeof raw === 'string' ? raw : printExactly(raw));
     case 'array':

@@ -1,9 +1,10 @@
 import type { MessageOrigin } from '@tailrace/core';
 import { LRUCache } from 'lru-cache';
 import { tableName, tableParts } from '../changes/build.ts';
+import type { Layouts } from '../changes/layouts.ts';
 import { bufferOf } from '../values/carriers.ts';
 import { askFor } from '../values/faults.ts';
-import { avroName } from './connect.ts';
+import { avroName, type Key, ROUTING_FIELD } from './connect.ts';
 
 const placeOf = ({ topic, key }: MessageOrigin): string => `${topic}\n${key && bufferOf(key).toString('latin1')}`;
 
@@ -28,19 +29,28 @@ export class Tombstones {
     return this.#awaited.delete(placeOf(origin));
   }
 
-  /** Debezium names topics, and key schemas before `.Key`, as prefix.namespace.table. */
-  tableOf(topic: string, keySchemaName: string | null | undefined, known: readonly string[]): string {
-    const fromKey = keySchemaName?.replace(/\.Key$/, '');
+  /**
+   * Debezium names topics, and key schemas before `.Key`, as prefix.namespace.table. That a topic has shown one table so
+   * far proves nothing: the tombstone may be another's, and would delete a row that has the same key.
+   */
+  tableOf(topic: string, { schema, values }: Key, { tables, declared }: Layouts): string {
+    const routedFrom = values[ROUTING_FIELD];
+    const fromKey = typeof routedFrom === 'string' ? routedFrom : schema?.name?.replace(/\.Key$/, '');
     // The topic keeps characters that a schema's name loses.
-    const name = fromKey && avroName(fromKey) !== avroName(topic) ? fromKey : topic;
+    const isKeyNamed = fromKey !== undefined && avroName(fromKey) !== avroName(topic);
+    const name = isKeyNamed ? fromKey : topic;
     const isNamed = (table: string): boolean =>
-      `.${avroName(name)}`.endsWith(`.${avroName(tableParts(table).join('.'))}`);
+      `.${avroName(name)}`.endsWith(`.${avroName(tableParts(table).join('.').replace(/^\./, ''))}`);
     const seen = this.#tables.get(topic);
-    const table = seen && isNamed(seen) ? seen : (known.find(isNamed) ?? seen);
-    if (table) return table;
+    if (seen && isNamed(seen)) return seen;
+    const [named] = tables.filter(isNamed).sort((a, b) => b.length - a.length);
+    if (named) return named;
+
     const parts = name.split('.');
-    if (parts.length >= 3) return tableName(...parts.slice(-2));
-    if (known.length === 1 && seen === undefined) return known[0] as string;
+    if (isKeyNamed && parts.length >= 2) return tableName(...parts.slice(1).slice(-2));
+    if (seen === undefined && parts.length >= 3) return tableName(...parts.slice(-2));
+    const [only, other] = declared.names;
+    if (only && !other && (seen === undefined || seen === only)) return only;
     return askFor(
       'it is a tombstone whose delete is gone, and neither its topic nor its key names the table',
       "Read such a topic with a format of its own that has that one table in tables, or give it tombstones: 'ignore'.",

@@ -3,28 +3,21 @@ import { z } from 'zod';
 import { ordinal, type Stamp, truncation } from '../changes/build.ts';
 import { askForKey, type Layout } from '../changes/layout.ts';
 import { type Described, Layouts } from '../changes/layouts.ts';
+import { admitTruncate, type TruncateOptions, truncateOptions } from '../changes/truncates.ts';
 import { asString, isMembers, type Members, memberOf } from '../values/carriers.ts';
 import { askFor, quoted, refuse } from '../values/faults.ts';
 import { type Zone, zoneOf } from '../values/time-zone.ts';
-import {
-  changeOf,
-  commitTime,
-  FULL_IMAGES_SETTING,
-  namesOf,
-  parseMessage,
-  type RowOp,
-  rowOf,
-  tableOf,
-} from './message.ts';
+import { changeOf, commitTime, namesOf, parseMessage, type RowOp, rowOf, shapeOf, tableOf } from './message.ts';
 import { labelAt, mysqlColumnReader } from './types.ts';
 import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
 
-export interface CanalOptions extends MysqlOptions {
+export interface CanalOptions extends MysqlOptions, TruncateOptions {
   /** The zone in which Canal runs, such as `Asia/Shanghai` or `+08:00`. With it, TIMESTAMP columns are instants. */
   readonly timeZone?: string | undefined;
 }
 
 const canalOptions = mysqlOptions.extend({
+  ...truncateOptions,
   timeZone: z
     .string()
     .transform(zoneOf)
@@ -52,22 +45,27 @@ function bytesOf(raw: unknown): Uint8Array {
 }
 
 class CanalReader {
+  readonly #settings: TruncateOptions;
   readonly #spelling: Spelling;
   readonly #layouts: Layouts;
 
   constructor(settings: z.output<typeof canalOptions>) {
     const { zeroDates, timeZone: zone = unknownZone } = settings;
+    this.#settings = settings;
     this.#spelling = { zeroDates, zone, bytes: bytesOf, json: asString, text: asString, label: labelAt };
     this.#layouts = new Layouts(settings, (type) => mysqlReader(type, this.#spelling));
   }
 
-  read(bytes: Uint8Array, { id, version }: MessageOrigin): Change[] {
+  read(bytes: Uint8Array, origin: MessageOrigin): Change[] {
+    const { id, version } = origin;
     const message = parseMessage(bytes, 'Canal');
     const type = message.type.toUpperCase();
     const transaction = typeof message.gtid === 'string' && message.gtid !== '' ? message.gtid : null;
     const committedAt = commitTime(message.es, 'ms');
     const stamp = (suffix: string): Stamp => ({ id: id + suffix, version: version + suffix, transaction, committedAt });
-    if (type === 'TRUNCATE') return [truncation(this.#layouts.orEmpty(tableOf(message)), stamp(''))];
+    if (type === 'TRUNCATE') {
+      return admitTruncate(truncation(this.#layouts.orEmpty(tableOf(message)), stamp('')), origin, this.#settings);
+    }
     if (message.isDdl === true || ABOUT_NO_ROW.test(type)) return [];
 
     const op = memberOf(ROW_OPS, type) ?? refuse(`its type ${quoted(message.type)} is unknown`);
@@ -95,13 +93,9 @@ class CanalReader {
     const key =
       declared.key(table) ??
       (pkNames === undefined ? askForKey(table, 'its message has no pkNames') : namesOf(pkNames ?? [], 'pkNames'));
-    const shape = {
-      table,
-      key,
-      fullImages: declared.fullImages(table) ?? true,
-      fullImagesSetting: FULL_IMAGES_SETTING,
-    };
-    if (!isMembers(mysqlType)) return (data, old) => this.#layouts.untyped(shape, data, old);
+    if (!isMembers(mysqlType))
+      return (data, old) => this.#layouts.untyped(shapeOf(declared, table, key, data), data, old);
+    const shape = shapeOf(declared, table, key, mysqlType);
 
     const jdbcTypes = isMembers(sqlType) ? sqlType : {};
     const isSentAsText = (name: string): boolean =>

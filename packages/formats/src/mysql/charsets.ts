@@ -15,13 +15,15 @@ const oneForOne: TextReader = (bytes) => bufferOf(bytes).toString('latin1');
 const latin1: TextReader = (bytes) =>
   iconv.decode(bufferOf(bytes), 'cp1252').replace(/\ufffd/g, (_, at) => String.fromCharCode(bytes[at] as number));
 
-/** The library puts U+FFFD for what it cannot read, and drops an unfinished last character of UTF-16. */
+/** The library puts U+FFFD for what it cannot read, and drops or keeps a part of a character of UTF-16. */
 const through =
   (encoding: iconv.Encoding, charset: string): TextReader =>
   (bytes) => {
     const text = iconv.decode(bufferOf(bytes), encoding, { stripBOM: false });
     const isUnicode = /^(utf|gb18030)/.test(encoding);
-    const isIntact = isUnicode ? iconv.encode(text, encoding).equals(bytes) : !text.includes('\ufffd');
+    const isIntact = isUnicode
+      ? iconv.encode(text, encoding).equals(bytes) && !/\p{Surrogate}/u.test(text)
+      : !text.includes('\ufffd');
     return isIntact ? text : invalid(charset);
   };
 

@@ -21,16 +21,7 @@ import {
 } from '../values/carriers.ts';
 import { quoted, refuse, within } from '../values/faults.ts';
 import { UTC } from '../values/time-zone.ts';
-import {
-  changeOf,
-  commitTime,
-  FULL_IMAGES_SETTING,
-  namesOf,
-  parseMessage,
-  type RowOp,
-  rowOf,
-  tableOf,
-} from './message.ts';
+import { changeOf, commitTime, namesOf, parseMessage, type RowOp, rowOf, shapeOf, tableOf } from './message.ts';
 import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
 
 export type MaxwellOptions = MysqlOptions;
@@ -94,12 +85,7 @@ export function maxwellJson<Tables = Record<string, Row>>(options: MaxwellOption
       layouts.declared.key(table) ??
       (listed === undefined ? keyNames(origin.key)?.map(inRow) : namesOf(listed, 'primary_key_columns')) ??
       askForKey(table, 'its message has neither primary_key_columns nor a Maxwell key');
-    const shape = {
-      table,
-      key,
-      fullImages: layouts.declared.fullImages(table) ?? true,
-      fullImagesSetting: FULL_IMAGES_SETTING,
-    };
+    const shape = shapeOf(layouts.declared, table, key, data);
     const stamp = {
       id: origin.id,
       version: origin.version,

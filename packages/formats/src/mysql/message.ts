@@ -1,8 +1,10 @@
 import { type Change, messageText } from '@tailrace/core';
 import { arrival, deletion, type Stamp, tableName, update } from '../changes/build.ts';
-import type { Layout } from '../changes/layout.ts';
+import type { Declarations } from '../changes/declared.ts';
+import { type Layout, tablesOption } from '../changes/layout.ts';
+import type { Shape } from '../changes/layouts.ts';
 import { asInt64, isMembers, type Members, parseExactly } from '../values/carriers.ts';
-import { refuse, within } from '../values/faults.ts';
+import { askFor, quoted, refuse, within } from '../values/faults.ts';
 import { instantOfNanos, NANOS, type Unit } from '../values/temporal.ts';
 
 // What Canal's and Maxwell's messages have in common.
@@ -37,6 +39,20 @@ export function commitTime(raw: unknown, unit: Unit): string | null {
   } catch (error) {
     throw within('its time', error);
   }
+}
+
+/** `names` are the columns of a message. With partial images, only the options can say what others the table has. */
+export function shapeOf(declared: Declarations, table: string, key: readonly string[], names: Members): Shape {
+  const fullImages = declared.fullImages(table) ?? true;
+  const shape = { table, key, fullImages, fullImagesSetting: FULL_IMAGES_SETTING, omitsColumns: !fullImages };
+  if (fullImages) return shape;
+  const columns = declared.columnNames(table);
+  const stray = Object.keys(names).find((name) => !columns.includes(name));
+  if (stray === undefined) return shape;
+  return askFor(
+    `${quoted(table)} has partial images, so all its columns must be declared, and ${quoted(stray)} is not`,
+    `Give the format ${tablesOption(table, `columns: { ${quoted(stray)}: 'text' }`)}.`,
+  );
 }
 
 /** `old` holds only the columns that an update changed. */

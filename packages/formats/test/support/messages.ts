@@ -6,11 +6,11 @@ const bytesOf = (part) => {
 };
 
 /** Plays a source's part: each call is the next message of one topic. Objects are sent as JSON, null as a tombstone. */
-export function feed(format, topic = 'shop.public.users') {
+export function feed(format, topic = 'shop.public.users', isPartitioned = false) {
   let offset = 0;
   return (value, key = null) => {
     const place = String(offset++).padStart(8, '0');
-    const origin = { topic, key: bytesOf(key), id: `${topic}/0/${place}`, version: place };
+    const origin = { topic, key: bytesOf(key), id: `${topic}/0/${place}`, version: place, isPartitioned };
     return value === null ? format.decodeTombstone(origin) : format.decode(bytesOf(value), origin);
   };
 }

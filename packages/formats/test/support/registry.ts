@@ -4,7 +4,7 @@ import { listenOnLoopback } from '@tailrace/dev';
 import { onTestFinished } from 'vitest';
 
 /** Stands in for the Confluent Schema Registry. `intercept` may answer a request in its place, by returning true. */
-export async function standInRegistry(serverOf = createServer) {
+export async function standInRegistry(serverOf = createServer, test = { onTestFinished }) {
   const registry = {
     url: '',
     requests: [],
@@ -43,7 +43,7 @@ export async function standInRegistry(serverOf = createServer) {
     response.writeHead(status, { 'content-type': 'application/vnd.schemaregistry.v1+json' }).end(JSON.stringify(reply));
   });
   registry.url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
-  onTestFinished(() => {
+  test.onTestFinished(() => {
     server.closeAllConnections();
     server.close();
   });
