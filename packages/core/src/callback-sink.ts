@@ -1,5 +1,6 @@
 import type { PlainSink } from './contracts/sink.ts';
-import { TailraceError, toTailraceError } from './model/error.ts';
+import { toTailraceError } from './model/error.ts';
+import { checkFunction } from './model/options.ts';
 
 /**
  * Hands records to a function, at least once and in order. They count as durable when its promise resolves. A network
@@ -8,18 +9,14 @@ import { TailraceError, toTailraceError } from './model/error.ts';
 export function callbackSink<T>(
   callback: (records: readonly T[], context: { readonly signal: AbortSignal }) => unknown,
 ): PlainSink<T> {
-  if (typeof callback !== 'function') {
-    throw new TailraceError('config', 'it needs a function', {
-      place: 'callbackSink()',
-      remedy: 'Pass async (records) => { ... }.',
-    });
-  }
+  checkFunction('callbackSink()', callback, 'async (records) => { ... }');
   return {
     name: 'callback',
     open: async ({ id, signal }) => ({
       async write(records) {
         try {
-          await callback(records, { signal });
+          // A copy, so that a repeat is whole even if the function used its array up.
+          await callback([...records], { signal });
         } catch (error) {
           throw toTailraceError(error, `output "${id}"`, 'record');
         }

@@ -17,7 +17,7 @@ export * from './model/error.ts';
 export * from './model/images.ts';
 export * from './model/json-text.ts';
 export * from './model/key-text.ts';
-export * from './model/options.ts';
+export { parseOptions } from './model/options.ts';
 export type * from './model/schema.ts';
 export * from './model/time-option.ts';
 export * from './model/values.ts';

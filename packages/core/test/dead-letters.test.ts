@@ -113,6 +113,23 @@ describe('with a dead letter sink', () => {
     expect(running.status().deadLetters).toBe(1);
   });
 
+  it("keeps a backfill out of the letters' checkpoint, and removes that when retired", async () => {
+    const [source, deadLetter] = [logSource(), transactionalSink()];
+    source.pushChunk({ records: [null], backfilling: true });
+    source.end();
+    const build = ({ read, write }) => ({
+      out: read('in', source).pipe(
+        mapRecords((n) => n.toFixed()),
+        write(plainSink()),
+      ),
+    });
+    const shop = define(build, { deadLetter });
+    await shop.run();
+    expect(deadLetter.checkpoint.unfinished.backfills).toEqual([]);
+    await shop.retire();
+    expect([deadLetter.checkpoint, deadLetter.records.length]).toEqual([undefined, 1]);
+  });
+
   it('retries passing faults instead', async () => {
     const deadLetter = plainSink();
     const refused = new TypeError('fetch failed', { cause: Object.assign(new Error(), { code: 'ECONNREFUSED' }) });

@@ -67,7 +67,21 @@ describe('scanByKey', () => {
     await run.feed('kept');
     run.pass(1);
     expect(states(await run.feed('kept', 0))).toEqual([3, 1]);
-    expect(await run.storedKeys()).toBe(4);
+    // Each key has a value and a place in the index by time, and there is one note.
+    expect(await run.storedKeys()).toBe(5);
+  });
+
+  it('frees keys from before it had a ttl, each time that it gains one', async () => {
+    let ttl: number | undefined;
+    const run = restarting(() => [count({ ttl })]);
+    for (const keys of [6000, 10]) {
+      ttl = undefined;
+      await run.feed(...range(keys));
+      ttl = 100;
+      run.pass(100);
+      await run.feed('new');
+      expect(await run.storedKeys()).toBe(3);
+    }
   });
 
   it('leaves the state alone when a step fails', async () => {
@@ -175,7 +189,7 @@ describe('completeRows', () => {
     await expiring.feed(make.insert(user(1)));
     expiring.pass(10);
     await expiring.feed();
-    expect(await expiring.storedKeys()).toBe(1);
+    expect(await expiring.storedKeys()).toBe(2);
   });
 
   it('is filled with the existing rows when it joins a pipeline that has run', async () => {

@@ -12,6 +12,7 @@ import {
   of,
   pipe,
   retry,
+  tap,
   throwError,
   timeout,
   timer,
@@ -30,6 +31,22 @@ describe('perRecord', () => {
     });
     expect(await through(range(20), [perRecord(slowFirst, { concurrency: 4 })])).toEqual(range(20));
     expect(most).toBe(4);
+  });
+
+  it('gets epochs of about a second when it is slow, and large ones when it is quick', async () => {
+    const sizesAt = async (milliseconds) => {
+      let now = 0;
+      const clock = {
+        now: () => now,
+        schedule: (callback, delay) => clearTimeout.bind(null, setTimeout(callback, delay)),
+      };
+      const sizes = [];
+      const takeTime = map(() => (now += milliseconds));
+      await through(range(2000), [tap(({ records }) => sizes.push(records.length)), perRecord(takeTime)], { clock });
+      return sizes;
+    };
+    expect(Math.max(...(await sizesAt(10)))).toBe(100);
+    expect(Math.max(...(await sizesAt(0.01)))).toBeGreaterThan(1000);
   });
 
   it('lets a record become none or several', async () => {

@@ -1,4 +1,4 @@
-import { mapRecords, memoryStore, scanByKey, TailraceError } from '@tailrace/core';
+import { deduplicate, mapRecords, memoryStore, scanByKey, TailraceError } from '@tailrace/core';
 import { describe, expect, it, vi } from 'vitest';
 import { define, gate, logSource, plainSink, range, start, transactionalSink, transient } from './support/doubles.ts';
 
@@ -316,6 +316,45 @@ describe('editing a pipeline', () => {
       [3, 7],
     ]);
     expect(source.opens.at(-1).replay).toBe(0);
+  });
+
+  it('starts a new running total empty, though another branch is backfilled', async () => {
+    const { source, old, added, store } = await afterFirstRun();
+    const totals = plainSink();
+    const build = ({ read, write }) => {
+      const numbers = read('in', source);
+      return {
+        old: numbers.pipe(write(old)),
+        added: numbers.pipe(write(added, { start: 'backfill' })),
+        totals: numbers.pipe(total(), write(totals, { start: 'now' })),
+      };
+    };
+    await catchUp(build, { store });
+    source.push(4);
+    await catchUp(build, { store });
+    expect([added.records, states(totals)]).toEqual([[1, 2, 4], [4]]);
+  });
+
+  it('deduplicates a backfill against itself, and then frees those keys', async () => {
+    const unique = () => deduplicate({ id: 'unique', key: (n) => n });
+    const { source, old, added, store } = await afterFirstRun(unique);
+    await catchUp(fanOut(source, { old, added: [added, { start: 'backfill' }] }, unique), { store });
+    expect(added.records).toEqual([1, 2]);
+    expect(store.keys.filter((key) => key.startsWith('state/unique/v'))).toHaveLength(2);
+  });
+
+  it('does not have a source that is added after a reset truncate its targets', async () => {
+    const { source, old, store } = await afterFirstRun();
+    await define(fanOut(source, { old }), { store }).reset();
+    await catchUp(fanOut(source, { old }), { store });
+    const later = logSource();
+    const build = (connectors) => ({
+      ...fanOut(source, { old })(connectors),
+      more: connectors.read('later', later).pipe(connectors.write(plainSink())),
+    });
+    await catchUp(build, { store });
+    await catchUp(build, { store });
+    expect([source.opens.at(-1), ...later.opens].map(({ afterReset }) => afterReset)).toEqual([true, false, false]);
   });
 
   it('refuses a backfill that the source cannot give', async () => {

@@ -55,6 +55,11 @@ export interface Epoch {
   reject(step: string, record: unknown, error: unknown): void;
   /** Runs asynchronous work, again with backoff after a passing fault. */
   retry<R>(step: string, work: () => Promise<R>): Promise<R>;
+  /**
+   * Times work that takes its records in `rounds`, one after another. If that is slow, later epochs are cut smaller,
+   * so that output and checkpoints keep coming. Call it for empty batches too, so that the first epochs start small.
+   */
+  pace(rounds: number, work: () => Promise<unknown>): Promise<void>;
   /** Tells the runtime that a batch is being worked on, not lost, until the promise settles. */
   hold(work: Promise<unknown>): void;
   /**

@@ -41,6 +41,8 @@ export interface PlanRecord {
   readonly transactional: readonly string[];
   readonly states: readonly string[];
   readonly afterReset: boolean;
+  /** The sources that were added once the history was under way, whose targets that reset did not concern. */
+  readonly addedSources?: readonly string[] | undefined;
   /** Set while several processes share the splits. The positions then tell where the splits stood when that began. */
   readonly sharing?: Sharing | undefined;
   readonly wasShared?: boolean | undefined;

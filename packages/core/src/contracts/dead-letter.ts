@@ -3,7 +3,7 @@ export interface DeadLetter {
   readonly pipeline: string;
   /** Such as `source "crm"`, `perRecord()` or `output "feed"`. */
   readonly step: string;
-  /** The record's id where it has one, and the source positions that it came just before. */
+  /** A change's id and table. For another record, its id if it has one, and the source positions just after it. */
   readonly position: string;
   readonly error: string;
   /** The record as the step received it; one that is not an object comes as `{ value }`. Null if it was undecodable. */

@@ -11,6 +11,8 @@ export interface MessageOrigin extends Destination {
   readonly id: string;
   /** Rises, compared as a string, among the messages of one key. */
   readonly version: string;
+  /** Its topic has several partitions or shards, with no order among them. */
+  readonly isPartitioned?: boolean;
 }
 
 /** Turns records into messages. A throw is one record's fault, unless it is a `TailraceError` of another kind. */

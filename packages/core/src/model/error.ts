@@ -65,21 +65,27 @@ const NETWORK_CODES = new Set([
   'ENOTFOUND',
   'EPIPE',
   'ETIMEDOUT',
+  'UND_ERR_BODY_TIMEOUT',
   'UND_ERR_CONNECT_TIMEOUT',
+  'UND_ERR_HEADERS_TIMEOUT',
   'UND_ERR_SOCKET',
 ]);
 
 /** Whether an error, or one of its causes, is a socket or DNS failure. */
 export function isNetworkFault(error: unknown): boolean {
-  for (let depth = 0, link = error; link instanceof Error && depth < 8; depth++, link = link.cause) {
-    if ('code' in link && NETWORK_CODES.has(String(link.code))) return true;
+  for (let depth = 0, link = Object(error); depth < 8; depth++, link = Object(link.cause)) {
+    if (NETWORK_CODES.has(link.code)) return true;
   }
   return false;
 }
 
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
+  if (typeof error !== 'object' || error === null) return String(error);
+  // Its other fields are not shown, since a request or a response may hold credentials.
+  const { message, code, name } = error as Record<string, unknown>;
+  const text = [message, code, name].find((field): field is string => typeof field === 'string' && field !== '');
+  return text ?? "an object that is not an Error was thrown (it is this error's cause)";
 }
 
 /** Gives any thrown value a kind and a place. A foreign error is `transient` if the network failed, else `otherwise`. */

@@ -17,3 +17,9 @@ export function parseOptions<Schema extends z.ZodType>(
     remedy: 'Correct them where it is called.',
   });
 }
+
+/** Refuses at once what would otherwise fail for every record, and send them all to the dead letter sink. */
+export function checkFunction(owner: string, given: unknown, example: string): void {
+  if (typeof given === 'function') return;
+  throw new TailraceError('config', 'it needs a function', { place: owner, remedy: `Pass ${example}.` });
+}

@@ -15,14 +15,28 @@ export const PAGE = 5000;
 const VALUES = 'v';
 const BY_TIME = 't';
 const NOTES = 'n';
+const INDEXED = 'indexed';
 const NOTHING = new Uint8Array();
 
 /** A user's key as a state key. Keys with the same JSON are the same, whatever the order of their properties. */
 export function stateKey(key: unknown): string {
   if (key === undefined)
     throw new TailraceError('record', 'its key is undefined', { remedy: 'Give every record a key.' });
-  const isRow = typeof key === 'object' && key !== null && Object.getPrototypeOf(key) === Object.prototype;
-  return textKey(toJsonText(isRow ? Object.entries(key).sort(([a], [b]) => (a < b ? -1 : 1)) : key));
+  return textKey(toJsonText(inOrder(key)));
+}
+
+function inOrder(key: unknown): unknown {
+  if (Array.isArray(key)) return key.map(inOrder);
+  if (typeof key === 'object' && key !== null && Object.getPrototypeOf(key) === Object.prototype) {
+    const names = Object.keys(key).sort();
+    return Object.fromEntries(names.map((name) => [name, inOrder((key as Record<string, unknown>)[name])]));
+  }
+  if (typeof key === 'function' || typeof key === 'symbol' || (typeof key === 'object' && toJsonText(key) === '{}')) {
+    throw new TailraceError('config', 'its key has no JSON form, so all keys would be the same', {
+      remedy: 'Make keys of plain values.',
+    });
+  }
+  return key;
 }
 
 /** The origins of a stream that has passed through a state which can replay itself. */
@@ -64,6 +78,7 @@ export class KeptValues<V> {
 
   /** Frees up to `limit` expired values. */
   expire(limit: number): void {
+    this.#indexOlderValues(limit);
     if (this.#ttl === undefined || this.#now < this.#ttl) return;
     const expired = { from: BY_TIME, to: BY_TIME + numberKey(Math.floor(this.#now - this.#ttl) + 1) };
     for (const [indexKey] of firstEntries(this.#state, expired, limit)) {
@@ -101,6 +116,21 @@ export class KeptValues<V> {
 
   setNote(name: string, note: unknown): void {
     this.#state.set(NOTES + name, encodeValue(note));
+  }
+
+  /** Values that were set while there was no `ttl` are not in the index by time, and would never be freed. */
+  #indexOlderValues(limit: number): void {
+    const all = prefixRange(VALUES);
+    const from = this.note<string>(INDEXED) ?? all.from;
+    if (this.#ttl === undefined) {
+      if (from !== all.from) this.#state.delete(NOTES + INDEXED);
+    } else if (from !== all.to) {
+      const page = firstEntries(this.#state, { from, to: all.to }, limit);
+      for (const [key, stored] of page)
+        this.#state.set(BY_TIME + numberKey(timeOf(stored)) + key.slice(VALUES.length), NOTHING);
+      const last = page[limit - 1];
+      this.setNote(INDEXED, last ? `${last[0]}\0` : all.to);
+    }
   }
 
   #unexpired(stored: Uint8Array): V | undefined {

@@ -1,5 +1,6 @@
 import type { Batch } from '../contracts/batch.ts';
 import { TailraceError, toTailraceError } from '../model/error.ts';
+import { checkFunction } from '../model/options.ts';
 import { isolateFaults } from './isolate.ts';
 import { NO_TABLES, type Operator, operator } from './operator.ts';
 
@@ -12,11 +13,13 @@ const NAME = 'mapBatch()';
 export function mapBatch<T, U>(
   project: (records: readonly T[]) => Promise<readonly U[]> | readonly U[],
 ): Operator<T, U> {
+  checkFunction(NAME, project, 'async (records) => newRecords');
   return operator(NAME, async (batch: Batch<T>) => {
     const { epoch, records } = batch;
     const parts: (readonly U[])[] = [];
     const attempt = async (part: readonly T[]): Promise<void> => {
-      const output = await epoch.retry(NAME, async () => project(part));
+      // A copy, since other branches and a repeat need the array as it is.
+      const output = await epoch.retry(NAME, async () => project([...part]));
       if (!Array.isArray(output)) {
         throw new TailraceError('config', 'its function did not return an array', {
           remedy: 'Return the new records.',

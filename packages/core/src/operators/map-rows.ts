@@ -1,9 +1,12 @@
+import { z } from 'zod';
 import type { Batch } from '../contracts/batch.ts';
 import type { AnyChange, Change, Row, RowOf } from '../model/change.ts';
 import { TailraceError } from '../model/error.ts';
 import { isWhole, missingImages } from '../model/images.ts';
+import { checkFunction, parseOptions } from '../model/options.ts';
 import type { ColumnType, TableSchema } from '../model/schema.ts';
 import { sameValue } from '../model/values.ts';
+import { functionSchema } from './kept-values.ts';
 import { MappedSchema } from './mapped-schema.ts';
 import { eachRecord, NO_TABLES, type Operator, operator } from './operator.ts';
 import { requireChange } from './require-change.ts';
@@ -20,11 +23,20 @@ type Image = Partial<Row>;
 
 const NAME = 'mapRows()';
 
+const optionsSchema = z.strictObject({
+  key: functionSchema.optional(),
+  types: z
+    .record(z.string(), z.looseObject({ kind: z.string() }, "expected a type, such as { kind: 'decimal' }").optional())
+    .optional(),
+});
+
 /** Maps both images of each change, and with them its key and schema. The function never sees an absent column. */
 export function mapRows<C extends AnyChange, U extends object>(
   project: (row: RowOf<C>, table: C['table']) => U,
   options: MapRowsOptions<RowOf<C>, U> = {},
 ): Operator<C, Change<U, C['table']>> {
+  checkFunction(NAME, project, '(row) => newRow');
+  parseOptions('mapRows', optionsSchema, options);
   const mapKey = (options.key ?? ((key) => key)) as (key: Image) => Image;
   const schemas = new WeakMap<TableSchema, MappedSchema>();
 

@@ -1,4 +1,4 @@
-import { map, Observable, type OperatorFunction, share, zip } from 'rxjs';
+import { isObservable, map, Observable, type OperatorFunction, share, zip } from 'rxjs';
 import type { Batch, Stream } from '../contracts/batch.ts';
 import { TailraceError, toTailraceError } from '../model/error.ts';
 import type { Catalog } from '../model/schema.ts';
@@ -45,6 +45,12 @@ export interface Zipped<T> extends Omit<Batch<T>, 'records'> {
 /** Lets streams meet: waits until each has emitted its batch of an epoch. */
 export function zipEpochs<T>(name: string, streams: readonly Stream<T>[]): Observable<Zipped<T>> {
   if (streams.length === 0) throw new TailraceError('config', 'it needs at least one stream', { place: name });
+  if (!streams.every(isObservable)) {
+    throw new TailraceError('config', 'it was given something that is not a stream', {
+      place: name,
+      remedy: 'Pass each stream as an argument of its own.',
+    });
+  }
   return zip([...streams]).pipe(
     map((batches) => {
       const { epoch } = batches[0] as Batch<T>;

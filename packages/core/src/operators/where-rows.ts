@@ -1,6 +1,7 @@
 import type { Batch } from '../contracts/batch.ts';
 import type { AnyChange, Change, Row, RowOf } from '../model/change.ts';
 import { asDelete, asInsert, isWhole, missingImages } from '../model/images.ts';
+import { checkFunction } from '../model/options.ts';
 import { eachRecord, type Operator, operator } from './operator.ts';
 import { requireChange } from './require-change.ts';
 import { synchronous } from './synchronous.ts';
@@ -10,6 +11,7 @@ const NEED = 'it must see whole rows to tell which enter and leave';
 
 /** Keeps the rows that pass a test: a row that stops passing is deleted, and one that starts is inserted whole. */
 export function whereRows<C extends AnyChange>(test: (row: RowOf<C>, table: C['table']) => boolean): Operator<C, C> {
+  checkFunction(NAME, test, '(row) => boolean');
   function narrow(change: Change): Change | undefined {
     const { table, schema } = change;
     const passes = (row: Row): boolean => synchronous(test(row as RowOf<C>, table));

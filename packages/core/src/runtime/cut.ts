@@ -16,14 +16,27 @@ export interface CutLimits {
   readonly chunks: number;
 }
 
+/** The records in the first epoch of a pipeline with paced steps, and how fast that may grow. */
+const FIRST_PACE = 16;
+const MOST_GROWTH = 8;
+
 /** Decides where epochs end: at transaction boundaries, unless one transaction fills its source's queue. */
 export class Cutter {
   readonly #inlets: readonly Inlet[];
   /** Sources take turns to go first, so that a busy one cannot use up every epoch. */
   #turn = 0;
+  /** The records that the paced steps can take in good time. */
+  #records = Infinity;
 
   constructor(inlets: readonly Inlet[]) {
     this.#inlets = inlets;
+  }
+
+  /** Learns from an epoch of so many records. Every start begins with an empty one. */
+  pace(records: number, growth: number | undefined): void {
+    if (growth === undefined) return;
+    const last = this.#records === Infinity ? FIRST_PACE : this.#records;
+    this.#records = records === 0 ? last : Math.min(records * growth, Math.max(records * MOST_GROWTH, last));
   }
 
   /** `inside` is the source whose transaction spans epochs, if any. The others wait for its end. */
@@ -42,9 +55,9 @@ export class Cutter {
     }
 
     const chunks = new Map<string, Chunk<unknown>[]>();
-    const room = { ...limits };
+    const room = { ...limits, records: this.#records };
     for (const inlet of ready) {
-      if (room.weight <= 0 || room.transactions <= 0) break;
+      if (isUsedUp(room)) break;
       const count = countWhole(inlet.queue, replay, room);
       if (count > 0) chunks.set(inlet.id, inlet.take(count));
     }
@@ -52,28 +65,32 @@ export class Cutter {
   }
 }
 
+type Room = { weight: number; transactions: number; records: number; readonly chunks: number };
+
+function isUsedUp({ weight, transactions, records }: Room): boolean {
+  return weight <= 0 || transactions <= 0 || records <= 0;
+}
+
 function hasBoundary({ queue }: Inlet): boolean {
   return queue.some((chunk) => !chunk.partial);
 }
 
 /** How many chunks to take so that they end at a boundary. What they use is taken off `room`. */
-function countWhole(
-  queue: readonly Chunk<unknown>[],
-  replay: boolean,
-  room: { weight: number; transactions: number; readonly chunks: number },
-): number {
+function countWhole(queue: readonly Chunk<unknown>[], replay: boolean, room: Room): number {
   let count = 0;
-  let weight = 0;
+  let [weight, records] = [0, 0];
   for (const [index, chunk] of queue.entries()) {
     // A transaction is of the sort of its first chunk.
     if (index === count && (chunk.replay ?? false) !== replay) break;
     weight += weighChunk(chunk);
+    records += chunk.records.length;
     if (chunk.partial) continue;
     count = index + 1;
     room.weight -= weight;
     room.transactions -= chunk.transactions ?? 0;
-    weight = 0;
-    if (room.weight <= 0 || room.transactions <= 0 || count >= room.chunks) break;
+    room.records -= records;
+    [weight, records] = [0, 0];
+    if (isUsedUp(room) || count >= room.chunks) break;
   }
   return count;
 }

@@ -1,4 +1,4 @@
-import type { Progress, SourcePositions } from '../contracts/checkpoint.ts';
+import type { Checkpoint, Progress, SourcePositions } from '../contracts/checkpoint.ts';
 import type { DeadLetter } from '../contracts/dead-letter.ts';
 import type { Sink, SinkContext, SinkWriter, TransactionalWriter } from '../contracts/sink.ts';
 import type { Undecodable } from '../contracts/source.ts';
@@ -12,12 +12,20 @@ import type { Scope } from './scope.ts';
 const PLACE = 'deadLetter sink';
 const LONGEST_POSITION = 600;
 
-/** Where a record is: its own id and table as far as it has them, and the positions that it came just before. */
+/** Where a record is: a change's id says so, and any other needs the positions that it came just before. */
 function locate(record: unknown, positions: SourcePositions): string {
   const id = (record as { id?: unknown } | null | undefined)?.id;
   const known = ['string', 'number', 'bigint'].includes(typeof id) ? `record ${String(id)}` : 'a record';
-  const name = isChange(record) ? `${record.op} ${record.id} of ${record.table}` : known;
-  return `${name}, read before ${toJsonText(positions)}`.slice(0, LONGEST_POSITION);
+  const place = isChange(record)
+    ? `${record.op} ${record.id} of ${record.table}`
+    : `${known}, read before ${toJsonText(positions)}`;
+  return place.slice(0, LONGEST_POSITION);
+}
+
+/** It tells of no backfill, since no later letter need come to tell of that backfill's end. */
+function checkpointOfLetters(progress: Progress): Checkpoint {
+  const plan = { ...progress.plan, replay: undefined };
+  return { ...progress, plan, unfinished: { backfills: [], replays: [] }, fence: 0, othersDelivered: false };
 }
 
 /** Decides the fate of a record that failed: the dead letter sink if there is one, else the end of the run. */
@@ -72,17 +80,22 @@ export class DeadLetters {
     this.#scope.logger.warn(`${letters[0]?.step}: dead-lettered ${letters.length} record(s): ${letters[0]?.error}`);
   }
 
+  /** Removes the checkpoint that a transactional sink stored with its letters. */
+  async retire(): Promise<void> {
+    if (this.#sink?.transactional) await this.#scope.retry(PLACE, () => this.#write([], null));
+  }
+
   async close(): Promise<void> {
     await this.#connection?.close();
   }
 
-  async #write(letters: readonly DeadLetter[], progress: Progress): Promise<void> {
+  async #write(letters: readonly DeadLetter[], progress: Progress | null): Promise<void> {
     try {
       const writer = await this.#connection?.open();
       const transaction = this.#sink?.transactional ? (writer as TransactionalWriter<DeadLetter>) : undefined;
       await transaction?.begin();
-      await writer?.write(letters, { backfilling: false, partial: false });
-      await transaction?.commit({ ...progress, fence: 0, othersDelivered: false });
+      if (letters.length > 0) await writer?.write(letters, { backfilling: false, partial: false });
+      await transaction?.commit(progress && checkpointOfLetters(progress));
     } catch (error) {
       await this.close();
       throw error;

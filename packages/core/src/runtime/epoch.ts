@@ -7,6 +7,11 @@ import type { Cut } from './cut.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import type { Scope } from './scope.ts';
 
+/** The milliseconds that a paced step should spend on one epoch. */
+const PACED_TIME = 1000;
+/** An epoch waits for its slowest record, so with fewer rounds much of a step's concurrency would stand idle. */
+const FEWEST_ROUNDS = 4;
+
 export interface EpochServices {
   readonly scope: Scope;
   readonly deadLetters: DeadLetters;
@@ -30,6 +35,8 @@ export class OpenEpoch implements Epoch {
   readonly commitCallbacks: (() => void)[] = [];
   readonly refills: { readonly stateId: string; readonly source: string }[] = [];
   wakeTime = Infinity;
+  /** How many times this epoch's input the paced steps could take in their time. Undefined if there are none. */
+  growth: number | undefined;
   wantsAgain = false;
   endsPartial = false;
   /** How many of our operators are at work on it. */
@@ -93,6 +100,14 @@ export class OpenEpoch implements Epoch {
 
   retry<R>(step: string, work: () => Promise<R>): Promise<R> {
     return this.#services.scope.retry(step, work, 'record');
+  }
+
+  async pace(rounds: number, work: () => Promise<unknown>): Promise<void> {
+    const { clock } = this.#services.scope;
+    const started = clock.now();
+    await work();
+    const growth = Math.max(PACED_TIME / Math.max(clock.now() - started, 0), FEWEST_ROUNDS / rounds);
+    this.growth = Math.min(this.growth ?? Infinity, growth);
   }
 
   hold(work: Promise<unknown>): void {

@@ -1,7 +1,7 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
 import { mergePositions } from '../contracts/positions.ts';
 import type { Chunk, Positions, SourceReader, Splits } from '../contracts/source.ts';
-import { toTailraceError } from '../model/error.ts';
+import { TailraceError, toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
 import type { InputNode } from './graph.ts';
 import type { Scope } from './scope.ts';
@@ -11,6 +11,14 @@ type HeadTest = (positions: Positions) => boolean;
 
 export const weighChunk = ({ bytes, records }: Chunk<unknown>): number =>
   bytes + RECORD_OVERHEAD * (records.length + 1);
+
+/** A chunk without a size would switch the memory budget off, and a missing one would pass for the end of input. */
+function checked(chunk: Chunk<unknown> | undefined): Chunk<unknown> {
+  if (chunk?.positions && Array.isArray(chunk.records) && Number.isFinite(chunk.bytes)) return chunk;
+  throw new TailraceError('unexpected', 'its read() did not return a chunk', {
+    remedy: 'Return { records, positions, bytes }, or null at the end of input.',
+  });
+}
 
 /** Reads one source ahead into a bounded queue, reconnects it, and passes acknowledgements back. */
 export class Inlet {
@@ -54,7 +62,7 @@ export class Inlet {
     this.#connection = new Connection(scope, (signal) =>
       source.open({
         ...scope.contextFor(id, signal),
-        afterReset: plan.afterReset,
+        afterReset: plan.afterReset && !plan.addedSources?.includes(id),
         replay: this.#plan.replays[id] ?? 0,
         repeats: plan.strategy === 'direct' && plan.outputs.some((id) => !plan.transactional.includes(id)),
         positions: this.#positions,
@@ -161,8 +169,8 @@ export class Inlet {
       return reader.read();
     });
     if (generation !== this.#generation) return;
-    if (chunk) this.#enqueue(chunk);
-    else this.ended = true;
+    if (chunk === null) this.ended = true;
+    else this.#enqueue(checked(chunk));
   }
 
   /** A call that fails costs the reader its place. Resolves to nothing if it fails because the reader was given up. */

@@ -139,6 +139,7 @@ export class EpochLoop {
     const backfilling = [this.progress, progress].some(isBackfilling) || hasBackfillChunk(cut);
     const partial = epoch.endsPartial || progress.unfinished.transaction !== undefined;
     const input = measure(cut);
+    this.#cutter.pace(input.records, epoch.growth);
     const parcels = new Map<string, Parcel>();
     for (const lane of lanes) {
       const isAddressed = !cut.replay || taken.plan.replay?.outputs.includes(lane.id);

@@ -22,7 +22,8 @@ export async function endHistory(
   let resources: Resources | undefined;
   scope.spawn(refuseToWait(scope));
   try {
-    resources = new Resources(scope, await survey(scope, graph));
+    const surveyed = await survey(scope, graph);
+    resources = new Resources(scope, surveyed);
     const store = await resources.openStore();
     const links = resources.links.filter((link) => link.transactional);
     // A target that cannot be reached must show before anything is removed.
@@ -54,6 +55,7 @@ export async function endHistory(
         await link.commit(fenced(next, found));
       });
     }
+    if (!restart) await surveyed.deadLetters.retire();
   } finally {
     scope.end(new TailraceError('pipeline', 'the history has ended'));
     await resources?.closeSinks();

@@ -41,6 +41,7 @@ export function replan(last: Progress, survey: Survey, staysStaged: boolean, sha
       transactional: outputs.filter(({ sink }) => sink.transactional).map(({ id }) => id),
       states: [...survey.states.keys()],
       afterReset: last.plan.afterReset,
+      addedSources: hasReadAnything(last) ? [...(last.plan.addedSources ?? []), ...newSources] : undefined,
       sharing,
       wasShared: last.plan.wasShared || sharing !== undefined,
       replays: { ...last.plan.replays, ...Object.fromEntries(sources.map((id) => [id, replay?.number ?? 0])) },
@@ -88,6 +89,10 @@ function planReplay(
     ...states.flatMap((id) => survey.states.get(id)?.filter(hasPast) ?? []),
   ].filter((origin) => !needsSource(origin) || canReplay(origin));
   if (wanted.length === 0) return unchanged;
+  // A running total must not take in the existing rows just because another branch wants them.
+  const keepers = [...survey.openings.values()].flatMap(({ origins }) => origins.flatMap(({ keptIn }) => keptIn));
+  const isWanted = (id: string): boolean =>
+    !keepers.includes(id) || Boolean(survey.states.get(id)?.length) || wanted.some(({ keptIn }) => keptIn.includes(id));
 
   if (last.plan.replay) {
     throw new TailraceError(
@@ -101,7 +106,7 @@ function planReplay(
   // A number must never recur, and every replay takes at least one epoch.
   const number = last.epoch + 1;
   const sources = [...new Set(wanted.filter(needsSource).map(({ source }) => source))];
-  return { replay: { number, outputs: backfilled.map(({ id }) => id), states }, sources };
+  return { replay: { number, outputs: backfilled.map(({ id }) => id), states: states.filter(isWanted) }, sources };
 }
 
 function checkStart({ id, start }: OutputNode, unreplayable: Origin | undefined): void {
