@@ -1,7 +1,7 @@
 import { type Chunk, isNetworkFault, type MessageOrigin, TailraceError, type Undecodable } from '@tailrace/core';
-import type { StreamSummary } from '../service/stream.ts';
 import type { KinesisMessage, SourceSettings } from './options.ts';
 import type { Message, Slice } from './slices.ts';
+import type { StreamView } from './stream-view.ts';
 
 type Decoding = Pick<SourceSettings, 'format' | 'envelope' | 'maxMessageBytes'>;
 
@@ -10,13 +10,15 @@ const padded = (number: number, digits: number): string => String(number).padSta
 export async function toChunk(
   { messages, position }: Slice,
   shard: string,
-  { resource: { name: stream }, createdAt }: StreamSummary,
+  view: StreamView,
   { format, envelope, maxMessageBytes }: Decoding,
 ): Promise<Chunk<unknown>> {
+  const stream = view.summary.resource.name;
+  const isPartitioned = !view.isSole(shard);
   const records: unknown[] = [];
   const undecodable: Undecodable[] = [];
   // A key's records move only to shards of higher numbers, or to a later stream of the same name.
-  const era = `${padded(createdAt, 14)}.${shard.slice(shard.indexOf('-') + 1)}`;
+  const era = `${padded(view.summary.createdAt, 14)}.${shard.slice(shard.indexOf('-') + 1)}`;
   let bytes = 0;
 
   for (const message of messages) {
@@ -29,6 +31,7 @@ export async function toChunk(
         key: partitionKey === undefined ? null : Buffer.from(partitionKey),
         id: `${stream}/${shard}:${sequence}:${subSequence}`,
         version: `${era}.${padded(sequence.length, 3)}${sequence}.${padded(subSequence, 7)}`,
+        isPartitioned,
       };
       const decoded = format.decode(data, origin);
       for (const value of Array.isArray(decoded) ? decoded : await decoded) {

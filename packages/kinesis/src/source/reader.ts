@@ -109,7 +109,7 @@ export class Reader implements Pick<SourceReader<unknown>, 'read' | 'head' | 're
     const cursor = this.#withSlices.shift();
     if (cursor) {
       const slice = cursor.take();
-      return slice && toChunk(slice, cursor.shard, view.summary, settings);
+      return slice && toChunk(slice, cursor.shard, view, settings);
     }
     await this.#pause(Math.min(this.#reviewAt, this.#tellIdleAt) - now);
     return undefined;

@@ -22,6 +22,7 @@ export class StreamView {
   listedAt = -Infinity;
   readonly #signal: AbortSignal;
   #open = new Set<string>();
+  #sole = new Set<string>();
   #seenOpenAt = new Map<string, number | undefined>();
 
   private constructor(client: KinesisClient, address: StreamAddress, summary: StreamSummary, signal: AbortSignal) {
@@ -65,6 +66,11 @@ export class StreamView {
     return this.#open.has(shard);
   }
 
+  /** Whether a shard holds every key, so that all others come wholly before or after it. */
+  isSole(shard: string): boolean {
+    return this.#sole.has(shard);
+  }
+
   async isClosedNow(shard: string): Promise<boolean> {
     if (this.isOpen(shard)) await this.refresh();
     return !this.isOpen(shard);
@@ -79,7 +85,7 @@ export class StreamView {
     const startedAt = performance.now();
     let shards = await this.#listOnce();
     // During resharding a list can miss shards, which must not be taken for expired ones.
-    for (let attempt = 1; !coversAllKeys(shards); attempt++) {
+    for (let attempt = 1; !coversAllKeys(shards.filter(isOpen)); attempt++) {
       if (attempt === LISTING_ATTEMPTS) {
         throw new TailraceError('transient', `the list of the shards of stream "${this.name}" is incomplete`);
       }
@@ -93,6 +99,7 @@ export class StreamView {
     this.listedAt = performance.now();
     const time = this.clock.now() - (this.listedAt - startedAt) - ARRIVAL_MARGIN_MS;
     this.#open = new Set(shards.filter(isOpen).map(({ ShardId }) => ShardId as string));
+    this.#sole = new Set(shards.filter((shard) => coversAllKeys([shard])).map(({ ShardId }) => ShardId as string));
     this.#seenOpenAt = new Map(
       this.shards.map(({ id }) => [id, this.isOpen(id) ? Math.floor(time) : this.seenOpenAt(id)]),
     );
@@ -128,7 +135,7 @@ export class StreamView {
 const isOpen = ({ SequenceNumberRange }: ListedShard): boolean => !SequenceNumberRange?.EndingSequenceNumber;
 
 function coversAllKeys(shards: readonly ListedShard[]): boolean {
-  const ranges = shards.filter(isOpen).map(({ HashKeyRange: range }) => ({
+  const ranges = shards.map(({ HashKeyRange: range }) => ({
     first: BigInt(range?.StartingHashKey ?? 0),
     last: BigInt(range?.EndingHashKey ?? HASH_KEYS),
   }));

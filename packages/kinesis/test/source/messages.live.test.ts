@@ -12,7 +12,7 @@ const kinesis = await serverForSuite(startKinesis);
 const samples = process.env.SAMPLES_DIR;
 const bytes = (string) => Buffer.from(string);
 
-describe.skipIf(!kinesis)('messages', () => {
+describe.skipIf(!kinesis).concurrent('messages', () => {
   test('an envelope has the key, shard, sequence number and time, and the key may be missing', async () => {
     const { stream, open, put, standIn } = await setUp(kinesis);
     const before = Date.now();
@@ -31,7 +31,7 @@ describe.skipIf(!kinesis)('messages', () => {
     expect(Date.parse(records[0].time)).toBeLessThanOrEqual(Date.now());
   });
 
-  test("a format is told each message's own id, and versions that rise through aggregates and resharding", async () => {
+  test("a format is told each message's id, whether its shard has siblings, and versions that rise through resharding", async () => {
     const { stream, open, put, split } = await setUp(kinesis);
     await put([0, aggregateOf(numbers(1, 11))], () => 'inner');
     await split();
@@ -43,6 +43,7 @@ describe.skipIf(!kinesis)('messages', () => {
     expect([...new Set(versions)].sort()).toEqual(versions);
     expect(new Set(origins.map(({ id }) => id)).size).toBe(13);
     expect(origins[0]).toMatchObject({ topic: stream, key: bytes('inner') });
+    expect(origins.map(({ isPartitioned }) => isPartitioned)).toEqual([...Array(12).fill(false), true]);
     expect(await (await open({ format })).take(13)).toEqual(origins);
   });
 
