@@ -39,22 +39,24 @@ describe.each([
     const step = fc.record({
       key,
       value: fc.option(fc.string()),
+      seal: fc.boolean(),
       commit: fc.boolean(),
       from: key,
       to: key,
       reverse: fc.boolean(),
     });
-    for (const { key, value, commit, ...bounds } of fc.sample(step, { seed: 1, numRuns: 300 })) {
-      const writes = commit ? state.seal() : undefined;
+    for (const { key, value, seal, commit, ...bounds } of fc.sample(step, { seed: 1, numRuns: 300 })) {
+      if (seal) state.seal();
+      const writes = commit ? state.beginCommit() : undefined;
       if (value === null) state.delete(key);
       else state.set(key, bytes(value));
       model.set(key, value);
-      if (writes) {
-        await session.commit(new Map(Array.from(writes, ([key, { value }]) => [key, value])));
-        state.forget(writes);
-      }
       const expected = [...model].filter(([key, value]) => value !== null && key >= bounds.from && key < bounds.to);
       expected.sort(([a], [b]) => (a < b === bounds.reverse ? 1 : -1));
+      expect(plain(state.range(bounds))).toEqual(expected);
+      if (!writes) continue;
+      await session.commit(new Map(Array.from(writes, ([key, value]) => [key, value ?? undefined])));
+      state.endCommit();
       expect(plain(state.range(bounds))).toEqual(expected);
     }
     await session.close();

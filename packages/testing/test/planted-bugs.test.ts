@@ -100,8 +100,7 @@ const BUGS = [
   [
     'leaves state out of the commit',
     /with the count|which it should not|has a gap|lacks event/,
-    ['staged.ts', 'stage.writes.set(prefix + key, value);', ''],
-    ['staged.ts', 'state.forget(writes)', '{}'],
+    ['staged.ts', 'state.beginCommit()', '[]'],
   ],
   [
     'frees output that a sink has yet to get',

@@ -92,15 +92,8 @@ export class StagedStrategy implements Strategy {
       outbox.insideTransaction = partial;
       weight += bytes.length + WRITE_OVERHEAD;
     }
-    for (const [id, state] of this.#states) {
-      const writes = state.seal();
-      if (writes.size === 0) continue;
-      const prefix = KEYS.state(id);
-      for (const [key, { value }] of writes) {
-        stage.writes.set(prefix + key, value);
-        weight += key.length + (value?.length ?? 0) + WRITE_OVERHEAD;
-      }
-      stage.afterCommit.push(() => state.forget(writes));
+    for (const state of this.#states.values()) {
+      for (const [key, value] of state.seal()) weight += key.length + (value?.length ?? 0) + WRITE_OVERHEAD;
     }
     stage.afterCommit.push(...commitCallbacks);
     stage.last = { progress, partial };
@@ -113,7 +106,7 @@ export class StagedStrategy implements Strategy {
     const { monitor, clock, settings } = this.#scope;
     this.#deliveries = deliveries;
     const isUrgent = (): boolean =>
-      this.#stage.writes.size > 0 ||
+      this.#stage.weight > 0 ||
       this.#stage.afterCommit.length > 0 ||
       this.#hasDeliveriesToNote() ||
       this.#scope.isAwaitedAfter(this.committed.progress.epoch);
@@ -131,10 +124,15 @@ export class StagedStrategy implements Strategy {
     this.#stage = emptyStage();
     writes.set(KEYS.progress, encodeJson(last.progress));
     for (const delivery of this.#deliveries) afterCommit.push(this.backlog(delivery.id).settle(writes, delivery));
+    for (const [id, state] of this.#states) {
+      const prefix = KEYS.state(id);
+      for (const [key, value] of state.beginCommit()) writes.set(prefix + key, value ?? undefined);
+    }
 
     this.isCommitting = true;
     await this.#store.commit(writes);
     this.isCommitting = false;
+    for (const state of this.#states.values()) state.endCommit();
     this.committed = last;
     this.held -= weight;
     for (const callback of afterCommit) callback();

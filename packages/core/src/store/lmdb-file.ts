@@ -10,12 +10,20 @@ const CHECKSUM_LENGTH = 4;
 const LONGEST_KEY = 1978;
 const NO_SPACE = /no space|quota|too large|input\/output/i;
 
-const toBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
+/** One byte for each character. A loop costs less than a call into Buffer does for keys of the usual length. */
+const keyEncoder = {
+  writeKey(key: string, target: Uint8Array, start: number): number {
+    if (start + key.length > target.length) throw new RangeError('the key does not fit');
+    for (let at = 0; at < key.length; at++) target[start + at] = key.charCodeAt(at);
+    return start + key.length;
+  },
+  readKey: (source: Buffer, start: number, end: number): string => source.toString('latin1', start, end),
+};
 
 /** Ordered keys in an LMDB directory that several processes may share. Every value is checked against a checksum. */
 export class LmdbFile implements KeyValueReader {
   readonly #directory: string;
-  readonly #database: RootDatabase<Buffer, Buffer>;
+  readonly #database: RootDatabase<Buffer, string>;
 
   /** With `durable: false` nothing is flushed, which suits a copy that can be made again. */
   constructor(directory: string, { durable = true }: { readonly durable?: boolean } = {}) {
@@ -32,7 +40,7 @@ export class LmdbFile implements KeyValueReader {
         path: directory,
         noSubdir: false,
         encoding: 'binary',
-        keyEncoding: 'binary',
+        keyEncoder,
         ...flushing,
         ...batching,
       });
@@ -43,7 +51,7 @@ export class LmdbFile implements KeyValueReader {
 
   get(key: string): Uint8Array | undefined {
     try {
-      const stored = this.#database.getBinary(toBytes(key));
+      const stored = this.#database.getBinaryFast(key);
       return stored && this.#verified(stored);
     } catch (error) {
       throw this.#explain(error);
@@ -52,13 +60,12 @@ export class LmdbFile implements KeyValueReader {
 
   *range({ from, to, reverse = false }: KeyRange): Generator<[string, Uint8Array]> {
     if (from >= to) return;
-    const [low, high] = [from ? toBytes(from) : undefined, toBytes(to)];
+    const [low, high] = [from || undefined, to];
     const bounds = reverse
       ? { start: high, end: low, reverse, exclusiveStart: true, inclusiveEnd: true }
       : { start: low, end: high };
     try {
-      for (const { key, value } of this.#database.getRange(bounds))
-        yield [key.toString('latin1'), this.#verified(value)];
+      for (const { key, value } of this.#database.getRange(bounds)) yield [key, this.#verified(value)];
     } catch (error) {
       throw this.#explain(error);
     }
@@ -88,8 +95,8 @@ export class LmdbFile implements KeyValueReader {
           return;
         }
         for (const [key, value] of writes) {
-          if (value) this.#database.putSync(toBytes(key), withChecksum(value));
-          else this.#database.removeSync(toBytes(key));
+          if (value) this.#database.putSync(key, withChecksum(value));
+          else this.#database.removeSync(key);
         }
       });
     } catch (error) {
@@ -104,8 +111,10 @@ export class LmdbFile implements KeyValueReader {
     return this.#database.close();
   }
 
+  /** A copy, since LMDB uses the buffer again. */
   #verified(stored: Buffer): Uint8Array {
-    const value = stored.subarray(CHECKSUM_LENGTH);
+    const value = Buffer.allocUnsafe(Math.max(0, stored.length - CHECKSUM_LENGTH));
+    if (value.length > 0) stored.copy(value, 0, CHECKSUM_LENGTH, stored.length);
     if (stored.length < CHECKSUM_LENGTH || stored.readUInt32LE(0) !== crc32(value)) {
       throw this.#damaged('a value does not match its checksum');
     }

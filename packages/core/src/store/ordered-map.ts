@@ -6,12 +6,18 @@ const compareKeys = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 
 
 const initialOf = (key: string): number => key.charCodeAt(0) || 0;
 
+/** The sorted keys that have one first character. */
+interface Index {
+  readonly order: BTreeEx<string, undefined>;
+  /** The keys added or deleted since `order` last heard. */
+  readonly unsorted: string[];
+}
+
 /** A map that can also be read in key order. Keys are sorted only when a range needs them, as most never are. */
 export class OrderedMap<V> {
   readonly #values = new Map<string, V>();
-  readonly #order = new BTreeEx<string, undefined>(undefined, compareKeys);
-  /** The keys added or deleted since `#order` last heard, by their first character. */
-  readonly #unsorted = new Map<number, string[]>();
+  /** By first character, for those that a range has covered. */
+  readonly #indexes: (Index | undefined)[] = [];
 
   get size(): number {
     return this.#values.size;
@@ -30,38 +36,50 @@ export class OrderedMap<V> {
     if (this.#values.delete(key)) this.#noteUnsorted(key);
   }
 
-  clear(): void {
-    this.#values.clear();
-    this.#order.clear();
-    this.#unsorted.clear();
+  /** In no particular order. */
+  entries(): Iterable<[string, V]> {
+    return this.#values;
   }
 
   /** Each step searches afresh, so the map may change during the loop. */
   *range({ from, to, reverse }: KeyRange): Generator<[string, V]> {
-    const order = this.#order;
     const [lowest, highest] = [initialOf(from), initialOf(to)];
-    for (let key: string | undefined; ; ) {
-      for (const initial of this.#unsorted.keys()) if (initial >= lowest && initial <= highest) this.#sort(initial);
-      if (reverse) key = order.nextLowerKey(key ?? to);
-      else key = key === undefined ? order.getPairOrNextHigher(from)?.[0] : order.nextHigherKey(key);
-      if (key === undefined || key < from || key >= to) return;
-      yield [key, this.#values.get(key) as V];
+    this.#index(lowest, highest);
+    for (let step = 0; step <= highest - lowest; step++) {
+      for (let key: string | undefined; ; ) {
+        const order = this.#orderOf(reverse ? highest - step : lowest + step);
+        if (reverse) key = order.nextLowerKey(key ?? to);
+        else key = key === undefined ? order.getPairOrNextHigher(from)?.[0] : order.nextHigherKey(key);
+        if (key === undefined || key < from || key >= to) break;
+        yield [key, this.#values.get(key) as V];
+      }
     }
+  }
+
+  #index(lowest: number, highest: number): void {
+    const added: Index[] = [];
+    for (let initial = lowest; initial <= highest; initial++) {
+      if (this.#indexes[initial]) continue;
+      added[initial] = { order: new BTreeEx<string, undefined>(undefined, compareKeys), unsorted: [] };
+      this.#indexes[initial] = added[initial];
+    }
+    if (added.length > 0) for (const key of this.#values.keys()) added[initialOf(key)]?.unsorted.push(key);
   }
 
   #noteUnsorted(key: string): void {
     const initial = initialOf(key);
-    const keys = this.#unsorted.get(initial);
-    if (!keys) this.#unsorted.set(initial, [key]);
-    // Keys that come and go must not pile up here.
-    else if (keys.push(key) > 2 * this.#values.size + 1024) this.#sort(initial);
+    const waiting = this.#indexes[initial]?.unsorted.push(key) ?? 0;
+    // Sorting anew would by now cost no more than catching up, and may never be needed.
+    if (waiting > this.#values.size + 1024) this.#indexes[initial] = undefined;
   }
 
-  #sort(initial: number): void {
-    for (const key of this.#unsorted.get(initial) ?? []) {
-      if (this.#values.has(key)) this.#order.set(key, undefined);
-      else this.#order.delete(key);
+  #orderOf(initial: number): Index['order'] {
+    if (!this.#indexes[initial]) this.#index(initial, initial);
+    const { order, unsorted } = this.#indexes[initial] as Index;
+    for (let key = unsorted.pop(); key !== undefined; key = unsorted.pop()) {
+      if (this.#values.has(key)) order.set(key, undefined);
+      else order.delete(key);
     }
-    this.#unsorted.delete(initial);
+    return order;
   }
 }

@@ -3,81 +3,90 @@ import type { KeyRange, KeyValueReader } from '../contracts/store.ts';
 import { TailraceError } from '../model/error.ts';
 import { OrderedMap } from './ordered-map.ts';
 
-/** One write. Its identity tells whether the key has been written again since. */
-export interface StateWrite {
-  readonly value: Uint8Array | undefined;
+type Entry = readonly [key: string, value: Uint8Array];
+
+/** Null deletes. */
+type Layer = OrderedMap<Uint8Array | null>;
+
+export type StateWrites = Iterable<readonly [key: string, value: Uint8Array | null]>;
+
+function* overlaid(layer: Layer, below: Iterable<Entry>, range: KeyRange): Generator<Entry> {
+  const writes = layer.range(range);
+  let written = writes.next().value as [string, Uint8Array | null] | undefined;
+  for (const entry of below) {
+    let replaced = false;
+    while (written && (range.reverse ? written[0] >= entry[0] : written[0] <= entry[0])) {
+      replaced = written[0] === entry[0];
+      if (written[1]) yield written as Entry;
+      written = writes.next().value;
+    }
+    if (!replaced) yield entry;
+  }
+  for (; written; written = writes.next().value) if (written[1]) yield written as Entry;
 }
 
-export type StateWrites = ReadonlyMap<string, StateWrite>;
-
-/** An operator's state: the writes that have yet to commit, over the committed keys. */
+/** An operator's state: the writes that have yet to commit, over the committed keys. They move on in whole layers. */
 export class StateOverlay implements State {
   readonly #committed: KeyValueReader;
-  readonly #uncommitted = new OrderedMap<StateWrite>();
-  #ofThisEpoch = new Map<string, StateWrite>();
-  #lastSealed: StateWrites | undefined;
+  #ofThisEpoch: Layer = new OrderedMap();
+  /** Of the epochs that wait for the next commit. */
+  #sealed: Layer | undefined;
+  #committing: Layer | undefined;
 
   constructor(committed: KeyValueReader) {
     this.#committed = committed;
   }
 
   get(key: string): Uint8Array | undefined {
-    const write = this.#uncommitted.get(key);
-    return write ? write.value : this.#committed.get(key);
+    let value = this.#ofThisEpoch.get(key);
+    if (value === undefined) value = this.#sealed?.get(key);
+    if (value === undefined) value = this.#committing?.get(key);
+    return value === undefined ? this.#committed.get(key) : (value ?? undefined);
   }
 
   set(key: string, value: Uint8Array): void {
-    this.#write(key, { value });
+    this.#write(key, value);
   }
 
   delete(key: string): void {
-    this.#write(key, { value: undefined });
+    this.#write(key, null);
   }
 
-  *range(range: KeyRange): Generator<readonly [string, Uint8Array]> {
-    const overlay = this.#uncommitted.range(range);
-    let written = overlay.next().value as [string, StateWrite] | undefined;
-    for (const entry of this.#committed.range(range)) {
-      let replaced = false;
-      while (written && (range.reverse ? written[0] >= entry[0] : written[0] <= entry[0])) {
-        replaced = written[0] === entry[0];
-        if (written[1].value) yield [written[0], written[1].value];
-        written = overlay.next().value;
-      }
-      if (!replaced) yield entry;
+  range(range: KeyRange): Iterable<Entry> {
+    let entries = this.#committed.range(range);
+    for (const layer of [this.#committing, this.#sealed, this.#ofThisEpoch]) {
+      if (layer?.size) entries = overlaid(layer, entries, range);
     }
-    for (; written; written = overlay.next().value) {
-      if (written[1].value) yield [written[0], written[1].value];
-    }
+    return entries;
   }
 
-  /** Hands over the writes of the epoch that has just ended. They stay readable until `forget`. */
+  /** Ends an epoch, and returns its writes. */
   seal(): StateWrites {
-    const writes = this.#ofThisEpoch;
-    this.#ofThisEpoch = new Map();
-    if (writes.size > 0) this.#lastSealed = writes;
-    return writes;
+    const layer = this.#ofThisEpoch;
+    if (layer.size === 0) return [];
+    this.#ofThisEpoch = new OrderedMap();
+    if (this.#sealed) for (const [key, value] of layer.entries()) this.#sealed.set(key, value);
+    else this.#sealed = layer;
+    return layer.entries();
   }
 
-  /** Drops writes that the store now holds, unless a later epoch has replaced them. Epochs are forgotten in order. */
-  forget(writes: StateWrites): void {
-    if (writes === this.#lastSealed && this.#ofThisEpoch.size === 0) {
-      this.#lastSealed = undefined;
-      this.#uncommitted.clear();
-      return;
-    }
-    for (const [key, write] of writes) {
-      if (this.#uncommitted.get(key) === write) this.#uncommitted.delete(key);
-    }
+  /** Returns the writes of the sealed epochs. They stay readable until `endCommit`. */
+  beginCommit(): StateWrites {
+    this.#committing = this.#sealed;
+    this.#sealed = undefined;
+    return this.#committing?.entries() ?? [];
   }
 
-  #write(key: string, write: StateWrite): void {
+  endCommit(): void {
+    this.#committing = undefined;
+  }
+
+  #write(key: string, value: Uint8Array | null): void {
     if (key.length > MAX_STATE_KEY_LENGTH) {
       throw new TailraceError('pipeline', `a state key has ${key.length} characters, over ${MAX_STATE_KEY_LENGTH}`, {
         remedy: 'Shorten it with textKey().',
       });
     }
-    this.#uncommitted.set(key, write);
-    this.#ofThisEpoch.set(key, write);
+    this.#ofThisEpoch.set(key, value);
   }
 }
