@@ -54,6 +54,17 @@ describe('scanByKey', () => {
     expect(states(records)).toEqual([[0], [1], [0, 2], [1, 3]]);
   });
 
+  it('keeps a change to bytes in place out of the stored state until its step succeeds', async () => {
+    const step = (counts, index) => {
+      counts[0]++;
+      counts[index.toFixed()]++;
+      return counts;
+    };
+    const sketch = scanByKey({ id: 'sketch', key: () => 0, seed: new Uint8Array(2), step });
+    const records = await through([1, null, 1], [sketch], { deadLetter: plainSink() });
+    expect(states(records)).toEqual([Uint8Array.of(1, 1), Uint8Array.of(2, 2)]);
+  });
+
   it('tells keys apart by value, however long they are', async () => {
     const long = 'é'.repeat(5000);
     const keys = [1, '1', null, 'null', `${long}a`, `${long}b`, `${long}a`, { a: 1, b: 2 }, { b: 2, a: 1 }];

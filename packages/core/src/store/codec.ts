@@ -21,7 +21,8 @@ export function encodeValue(value: unknown): Uint8Array {
 }
 
 export function decodeValue<T>(bytes: Uint8Array): T {
-  if (bytes[0] === V8_MARK) return deserialize(bytes) as T;
+  // Typed arrays come back as views of the input, so without a copy a change to one would alter what is stored.
+  if (bytes[0] === V8_MARK) return deserialize(Buffer.from(bytes)) as T;
   return JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString()) as T;
 }
 
