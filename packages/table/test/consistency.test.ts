@@ -226,7 +226,7 @@ describe('with the store in view', () => {
             }
           },
           async commit(writes) {
-            meter.touched += writes.size;
+            meter.touched += [...writes].length;
             await meter.gate;
             await session.commit(writes);
           },

@@ -48,6 +48,7 @@ export class GroupOperator implements Stateful {
   readonly #next: Push;
   readonly #fail: Fail;
   #touched: GroupCell[] = [];
+  #last: GroupCell | undefined;
 
   constructor({ keys, calls }: Group, layout: Layout, storage: Storage, prefix: string, next: Push, fail: Fail) {
     const exprs = keys.map(({ expr }) => expr);
@@ -74,9 +75,8 @@ export class GroupOperator implements Stateful {
       this.#fail(error, weight);
       return;
     }
-    const key = this.#keyOf(values);
-    const group = this.#cells.get(key);
-    if (group.fullKey === undefined) this.#touch(group, key, values);
+    const group = this.#groupOf(values);
+    const key = group.fullKey as string;
     group.count += weight;
     this.#spellings.add(key, values, weight);
     for (let i = 0; i < calls.length; i++) {
@@ -85,6 +85,16 @@ export class GroupOperator implements Stateful {
         (calls[i] as CallState).add(key, group.states[i] as Value[], contribution, weight);
     }
   };
+
+  /** A row's retraction follows its replacement, mostly in the same group. */
+  #groupOf(values: Row): GroupCell {
+    if (this.#last?.fullKey !== undefined && sameRow(values, this.#last.values)) return this.#last;
+    const key = this.#keyOf(values);
+    const group = this.#cells.get(key);
+    if (group.fullKey === undefined) this.#touch(group, key, values);
+    this.#last = group;
+    return group;
+  }
 
   #touch(group: GroupCell, key: string, values: Row): void {
     if (group.count === 0) {

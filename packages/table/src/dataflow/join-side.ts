@@ -54,7 +54,7 @@ export class JoinSide {
   readonly #orderOf: ((row: Row) => string | undefined) | undefined;
 
   constructor(storage: Storage, prefix: string, { stored, layout, equalities, inequality, isWatched }: SideOptions) {
-    this.bags = new Bags(storage, prefix);
+    this.bags = new Bags(storage, prefix, { mayLag: true });
     this.matches = new Counters(storage, `${prefix}m`);
     this.isWatched = isWatched;
     this.matchesLater = inequality?.operator.startsWith('<') ?? false;

@@ -126,7 +126,9 @@ export class JoinOperator implements Stateful {
     if (this.#test === undefined) {
       matches = candidates.total;
       const flips = other.isWatched && this.#standing(before) !== this.#standing(own.total);
-      if (candidates.size > 0 && (flips || this.#emitsPairs)) {
+      if (candidates.size === 1 && this.#emitsPairs && !flips) {
+        this.#emit(side, row, other.bags.onlyRow(candidates, other.decode), weight * matches);
+      } else if (candidates.size > 0 && (flips || this.#emitsPairs)) {
         for (const candidate of other.bags.rows(candidates, other.decode)) {
           if (this.#emitsPairs) this.#emit(side, row, candidate.row, weight * candidate.weight);
           if (flips) this.#recount(other, candidate.row, candidate.weight, before, own.total);

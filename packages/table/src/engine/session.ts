@@ -1,5 +1,6 @@
 import { type Batch, type Change, type Epoch, isChange, TailraceError } from '@tailrace/core';
 import { matchTableName } from '../sql/catalog.ts';
+import { RedoLog } from '../state/redo-log.ts';
 import { Storage } from '../state/storage.ts';
 import type { Blueprint, TablePlan } from './blueprint.ts';
 import { ChangeWriter } from './change-writer.ts';
@@ -52,6 +53,7 @@ export class Session {
     this.#options = options;
     this.#storage = new Storage(epoch.state(options.stateId), options.cacheSize);
     this.#manifest = new Manifest(this.#storage.state);
+    RedoLog.recover(this.#storage.state);
     const manifest = this.#manifest;
     const refilled = new Set<string>();
     for (const [name, plan] of blueprint.tables)

@@ -1,5 +1,5 @@
 import { decodeRow, encodeRow, type Row } from '../values/index.ts';
-import { Cell, Cells } from './cells.ts';
+import { Cell, type CellOptions, Cells } from './cells.ts';
 import { deleteRange, END, PART_LENGTH, pastPrefix, scan, shorten, toBytes, toText } from './space.ts';
 import type { Storage } from './storage.ts';
 
@@ -29,6 +29,8 @@ export class Bag extends Cell {
   /** The entries in order, each after its header. Undefined once spread. */
   packed: string | undefined = '';
   decoded: readonly DecodedEntry[] | undefined = undefined;
+  /** The decoded row, if there is one entry. */
+  only: Row | undefined = undefined;
 
   constructor(key: string, bytes: Uint8Array | undefined) {
     super(key);
@@ -52,7 +54,7 @@ export class Bag extends Cell {
   }
 
   override heap(storedLength: number): number {
-    return this.decoded ? this.charged : storedLength;
+    return this.decoded || this.only ? this.charged : storedLength;
   }
 }
 
@@ -90,11 +92,11 @@ export class Bags {
   readonly #bagPrefix: string;
   readonly #entryPrefix: string;
 
-  constructor(storage: Storage, prefix: string) {
+  constructor(storage: Storage, prefix: string, options?: CellOptions) {
     this.#storage = storage;
     this.#bagPrefix = `${prefix}b`;
     this.#entryPrefix = `${prefix}e`;
-    this.#cells = new Cells(storage, this.#bagPrefix, (key, bytes) => new Bag(key, bytes));
+    this.#cells = new Cells(storage, this.#bagPrefix, (key, bytes) => new Bag(key, bytes), options);
   }
 
   get(key: string): Bag {
@@ -110,6 +112,7 @@ export class Bags {
   add(bag: Bag, entry: string, weight: number): number {
     this.#cells.changed(bag);
     bag.decoded = undefined;
+    bag.only = undefined;
     const after = bag.packed === undefined ? this.#addSpread(bag, entry, weight) : this.#addPacked(bag, entry, weight);
     bag.total += weight;
     if (after === weight) bag.size++;
@@ -199,6 +202,16 @@ export class Bags {
       );
     }
     return from === '' && to === END ? bag.decoded : bag.decoded.filter(({ entry }) => entry >= from && entry < to);
+  }
+
+  /** The row of a bag with one entry, as a join on a key finds them. It is kept where reaching it takes one step. */
+  onlyRow(bag: Bag, decode: (entry: string) => Row): Row {
+    if (bag.only === undefined) {
+      const entry = this.first(bag) as string;
+      bag.only = decode(entry);
+      this.#cells.recharge(bag, 64 + entry.length * 5);
+    }
+    return bag.only;
   }
 
   *#decodedLazily(bag: Bag, decode: (entry: string) => Row, from: string, to: string): Generator<DecodedEntry> {

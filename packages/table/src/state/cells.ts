@@ -1,15 +1,36 @@
+import type { Loggable, Logged, Segment } from './redo-log.ts';
 import { deleteRange, pastPrefix, shorten } from './space.ts';
 import type { Cached, Storage } from './storage.ts';
 
 /** What a map entry, a key and a small object take on the heap. */
 const CELL_OVERHEAD = 160;
+/** Fewer changed cells than this are cheaper to write under their own keys than through the log. */
+const WORTH_LOGGING = 256;
+
+export interface CellOptions {
+  /** Its cells are only ever read by `get` and `at`, and never cleared, so their own keys may lag behind the log. */
+  readonly mayLag?: boolean;
+}
+
+/**
+ * A key of up to four bytes, as those of most ids are, becomes a number, which a Map finds without hashing or comparing
+ * text. Shorter keys carry their length where the others have their first byte.
+ */
+function slotOf(key: string): string | number {
+  const { length } = key;
+  if (length > 4 || (length === 4 && key.charCodeAt(0) < 4)) return key;
+  let slot = 0;
+  for (let at = 0; at < length; at++) slot = (slot << 8) | key.charCodeAt(at);
+  return length === 4 ? slot : (length << 24) | slot;
+}
 
 /** A decoded value that is changed in place. */
-export abstract class Cell {
+export abstract class Cell implements Logged {
   /** Without the prefix, and shortened. */
   readonly key: string;
   dirty = false;
   stored = false;
+  segment: Segment | undefined = undefined;
   /** The heap that it was last charged for. */
   charged = 0;
 
@@ -31,11 +52,18 @@ export class Cells<C extends Cell> implements Cached {
   readonly #storage: Storage;
   readonly #prefix: string;
   readonly #decode: (key: string, bytes: Uint8Array | undefined) => C;
-  #young = new Map<string, C>();
-  #old = new Map<string, C>();
+  readonly #mayLag: boolean;
+  #young = new Map<string | number, C>();
+  #old = new Map<string | number, C>();
   #dirty: C[] = [];
 
-  constructor(storage: Storage, prefix: string, decode: (key: string, bytes: Uint8Array | undefined) => C) {
+  constructor(
+    storage: Storage,
+    prefix: string,
+    decode: (key: string, bytes: Uint8Array | undefined) => C,
+    { mayLag = false }: CellOptions = {},
+  ) {
+    this.#mayLag = mayLag;
     this.#storage = storage;
     this.#prefix = prefix;
     this.#decode = decode;
@@ -49,18 +77,19 @@ export class Cells<C extends Cell> implements Cached {
 
   /** By `Cell.key`. */
   at(key: string): C {
-    return this.#young.get(key) ?? this.#load(key);
+    const slot = slotOf(key);
+    return this.#young.get(slot) ?? this.#load(key, slot);
   }
 
-  #load(key: string): C {
-    let cell = this.#old.get(key);
+  #load(key: string, slot: string | number): C {
+    let cell = this.#old.get(slot);
     if (cell === undefined) {
       const bytes = this.#storage.state.get(this.#prefix + key);
       cell = this.#decode(key, bytes);
       cell.stored = bytes !== undefined;
       cell.charged = cell.heap(bytes?.length ?? 0);
     }
-    this.#young.set(key, cell);
+    this.#young.set(slot, cell);
     this.#storage.charge(CELL_OVERHEAD + key.length + cell.charged);
     return cell;
   }
@@ -79,19 +108,36 @@ export class Cells<C extends Cell> implements Cached {
 
   writeBack(): void {
     if (this.#dirty.length === 0) return;
-    const { state } = this.#storage;
+    const logsAll = this.#mayLag && this.#dirty.length >= WORTH_LOGGING;
+    const logged: C[] = [];
     for (const cell of this.#dirty) {
-      const bytes = cell.encode();
-      if (bytes) state.set(this.#prefix + cell.key, bytes);
-      else if (cell.stored) state.delete(this.#prefix + cell.key);
       cell.dirty = false;
-      cell.stored = bytes !== undefined;
-      this.recharge(cell, cell.heap(bytes?.length ?? 0));
+      // After a crash the log wins, so a cell that is in it must stay in it.
+      if (logsAll || cell.segment) logged.push(cell);
+      else this.#kind.save(cell);
     }
+    this.#storage.log.append(this.#storage.state, logged, this.#kind);
     this.#dirty = [];
   }
 
+  readonly #kind: Loggable<C> = {
+    keyOf: (cell) => this.#prefix + cell.key,
+    encode: (cell) => {
+      const bytes = cell.encode();
+      this.recharge(cell, cell.heap(bytes?.length ?? 0));
+      return bytes;
+    },
+    weightOf: (cell) => CELL_OVERHEAD + cell.key.length + cell.charged,
+    save: (cell) => {
+      const bytes = this.#kind.encode(cell);
+      if (bytes) this.#storage.state.set(this.#prefix + cell.key, bytes);
+      else if (cell.stored) this.#storage.state.delete(this.#prefix + cell.key);
+      cell.stored = bytes !== undefined;
+    },
+  };
+
   age(): void {
+    for (const [slot, cell] of this.#mayLag ? this.#old : []) if (cell.segment) this.#young.set(slot, cell);
     this.#old = this.#young;
     this.#young = new Map();
   }

@@ -1,4 +1,5 @@
 import type { KeyValueReader, State } from '@tailrace/core';
+import { RedoLog } from './redo-log.ts';
 
 export interface Cached {
   writeBack(): void;
@@ -10,12 +11,14 @@ export interface Cached {
 export class Storage {
   /** Replaced for each epoch. */
   state: State;
+  readonly log: RedoLog;
   readonly #caches: Cached[] = [];
   readonly #budget: number;
   #used = 0;
 
   constructor(state: State, budget: number) {
     this.state = state;
+    this.log = new RedoLog(budget / 3);
     this.#budget = budget;
   }
 
@@ -42,6 +45,7 @@ export class Storage {
   /** Ends an epoch. Each cache holds two generations, so together they stay within the budget. */
   writeBack(): void {
     for (const cache of this.#caches) cache.writeBack();
+    this.log.trim(this.state);
     if (this.#used * 2 <= this.#budget) return;
     for (const cache of this.#caches) cache.age();
     this.#used = 0;
