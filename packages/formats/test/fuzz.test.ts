@@ -2,7 +2,7 @@ import { fitsType, isChange, TailraceError, toJsonText } from '@tailrace/core';
 import { avro, canalJson, debeziumAvro, debeziumJson, maxwellJson } from '@tailrace/formats';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { feed, varint } from './support/messages.ts';
+import { errorOf, feed, varint } from './support/messages.ts';
 import { standInRegistry } from './support/registry.ts';
 import { messagesOf, USER } from './support/yugabyte.ts';
 
@@ -269,5 +269,32 @@ describe('damaged messages', () => {
       jsonInputs(Buffer.from(JSON.stringify(message))),
       feed(maxwellJson({ tables: { '*': { columns: MYSQL_KINDS } } })),
     );
+  });
+});
+
+describe('messages past a limit', () => {
+  const canal = (type, value) => ({
+    database: 'a',
+    table: 'b',
+    type: 'INSERT',
+    pkNames: null,
+    mysqlType: { value: type },
+    data: [{ value }],
+  });
+
+  it.each([debeziumJson, canalJson, maxwellJson])('are refused by %o', async (formatOf) => {
+    const send = feed(formatOf());
+    const messages = [new Uint8Array(2 ** 26 + 1), '['.repeat(257), `[${'1'.repeat(150_001)}]`, '{"op":"c","ty'];
+    expect(await Promise.all(messages.map((message) => errorOf(() => send(message))))).toMatchObject(
+      ['limit is 64 MiB', 'more than 256 levels', 'more than 150000 digits', 'ends too early'].map((problem) => ({
+        kind: 'record',
+        message: expect.stringContaining(problem),
+      })),
+    );
+  });
+
+  it('include a list of labels that never closes', async () => {
+    const error = await errorOf(() => feed(canalJson())(canal(`enum('${"\\'".repeat(500_000)}`, '1')));
+    expect(error.message).toContain('do not give its labels');
   });
 });

@@ -33,6 +33,11 @@ class Cursor {
 
   /** Rounded beyond 2^53, where no length or count is valid anyway. */
   integer(bits: 32 | 64): number {
+    const first = this.#bytes[this.position];
+    if (first !== undefined && first < 0x80) {
+      this.position++;
+      return (first >> 1) ^ -(first & 1);
+    }
     let zigzag = 0;
     for (let shift = 0, weight = 1; ; shift += 7, weight *= 128) {
       const byte = this.byte();
@@ -61,7 +66,9 @@ class Cursor {
   }
 
   mapKey(): void {
-    if (PROTO.compare(this.#bytes, this.string(), this.position) === 0) refuse('its Avro has a map key __proto__');
+    const start = this.string();
+    if (this.position - start !== PROTO.length) return;
+    if (PROTO.compare(this.#bytes, start, this.position) === 0) refuse('its Avro has a map key __proto__');
   }
 
   /** Accounts for a record's fields, or a block's items. */

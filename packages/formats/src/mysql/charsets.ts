@@ -7,7 +7,10 @@ export type TextReader = (bytes: Uint8Array) => string;
 
 const invalid = (charset: string): never => refuse(`its bytes are not text in charset ${charset}`);
 
-const utf8: TextReader = (bytes) => (isUtf8(bytes) ? bufferOf(bytes).toString() : invalid('utf8'));
+function utf8(bytes: Uint8Array): string {
+  const text = bufferOf(bytes).toString();
+  return text.includes('\ufffd') && !isUtf8(bytes) ? invalid('utf8') : text;
+}
 
 const oneForOne: TextReader = (bytes) => bufferOf(bytes).toString('latin1');
 

@@ -32,8 +32,11 @@ const KINDS: readonly (readonly [RegExp, Declared, Declared?])[] = [
 const FLOAT_BITS = 24;
 const MAX_BITS = 64;
 
+// Sticky, so that a quote which never closes is scanned once. MySQL allows a label 255 characters.
+const LABEL = /[^']*'((?:[^'\\]|''|\\.){0,1024})'/gsy;
+
 const labelsOf = (declaration: string): string[] =>
-  Array.from(declaration.matchAll(/'((?:[^'\\]|''|\\.)*)'/gs), ([, label = '']) =>
+  Array.from(declaration.matchAll(LABEL), ([, label = '']) =>
     label.replace(/''|\\(.)/gs, (_, escaped = "'") => escaped),
   );
 

@@ -97,7 +97,8 @@ export function asFloat(raw: unknown): number {
   }
 }
 
-export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+export const bufferOf = (bytes: Uint8Array): Buffer =>
+  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** Bytes in memory of their own, so that a kept row does not keep a whole message or pool. */
 export function asBytes(raw: unknown): Uint8Array {
