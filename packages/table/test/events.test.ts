@@ -3,6 +3,7 @@ import { memorySource, seededRandom } from '@tailrace/testing';
 import { describe, expect, it } from 'vitest';
 import { createTable, tables } from '../src/index.ts';
 import { quiet } from './support/quiet.ts';
+import { ScriptedSource } from './support/scripted-source.ts';
 import { over, run, shopTables, times, told } from './support/shop.ts';
 
 const START = Date.UTC(2025, 0, 1);
@@ -89,6 +90,22 @@ describe('a declared table', () => {
     db.delete('public.users', { id: 2 });
     await test.settle();
     expect(await test.views.view.rows()).toEqual([{ id: 3, loud: 'A' }]);
+  });
+
+  it('keeps a column that neither a partial update nor its inferred schema names', async () => {
+    const source = new ScriptedSource({ id: 'int32', a: 'int32', b: 'int32' });
+    source.send([source.insert({ id: 1, a: 1, b: 1 })]);
+    source.alter({ id: 'int32', a: 'int32' });
+    source.send([source.update({ id: 1, a: 2 }), source.insert({ id: 2, a: 2 })]);
+    const sql = 'create table items (id int primary key, a int, b int)';
+    const { views } = await run(
+      over((changes) => ({ view: tables(createTable(changes, sql)).view('v', 'select * from items') })),
+      source,
+    );
+    expect(await views.view.rows()).toEqual([
+      { id: 1, a: 2, b: 1 },
+      { id: 2, a: 2, b: null },
+    ]);
   });
 
   it('lets events expire by their arrival, also while the source is idle and across a restart', async () => {

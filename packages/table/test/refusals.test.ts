@@ -38,7 +38,10 @@ describe('start-up refuses', () => {
     ['select id from users where id in (select id, name from users)', 'subquery has too many columns'],
     ['select distinct city from users order by name', 'ORDER BY expressions must appear in select list'],
     ['select id from users order by 2', 'ORDER BY position 2 is not in select list'],
-    ['select u.id, o.id from users u, orders o', 'column "id" specified more than once: give one an alias'],
+    [
+      'select u.id, o.id from users u, orders o',
+      'column "id" specified more than once: give one an alias at line 1, column 14',
+    ],
     ['select now()', 'now() is not deterministic'],
     ['select id from users where random() < 0.5', 'random() is not deterministic'],
     ['select id from users limit 3', 'LIMIT or OFFSET without ORDER BY is not deterministic at line 1, column 28'],

@@ -1,4 +1,4 @@
-import { type Column, missingImages, type TableSchema, TailraceError } from '@tailrace/core';
+import { type Change, type Column, missingImages, type TableSchema, TailraceError } from '@tailrace/core';
 import { cast, column as columnAt, compile } from '../expressions/index.ts';
 import type { DeclaredColumn } from '../sql/create-table.ts';
 import {
@@ -145,9 +145,12 @@ export class RowReader {
     const parse = sent?.type.kind === 'json' && column.type.kind.startsWith('json') ? textParser(column.type) : coerce;
     const convert = this.#checked(column, (value) => (typeof value === 'string' ? parse(value) : coerce(value)));
     const property = propertyReader(column.name);
-    return (image) => {
+    // A schema that was inferred from partial updates may not have met the column yet.
+    const mayBeUnnamed = this.schema?.fullImages === false;
+    return (image, record) => {
       const value = property(image);
-      return value === undefined && sent ? undefined : convert(value);
+      const isAbsent = value === undefined && (sent || (mayBeUnnamed && (record as Change).op === 'update'));
+      return isAbsent ? undefined : convert(value);
     };
   }
 

@@ -7,7 +7,7 @@ import { pushDown } from '../plan/push-down.ts';
 import { BindError } from '../values/index.ts';
 import type { ColumnDefinition, Query, SqlCatalog } from './catalog.ts';
 import { type Context, materialize } from './context.ts';
-import { parseStatements } from './parse.ts';
+import { locationOf, parseStatements } from './parse.ts';
 import { bindQuery } from './query.ts';
 
 /** WITH queries and views are expanded wherever they are named, so a short text can ask for a huge plan. */
@@ -73,9 +73,13 @@ export function planQuery({ statement, parameters }: Query, catalog: SqlCatalog,
   };
   const bound = context.bindQuery(statement, context);
   const names = bound.fields.map(({ name }) => name);
-  const twice = names.find((name, at) => names.indexOf(name) !== at);
-  if (twice !== undefined)
-    throw new BindError('42701', `column "${twice}" specified more than once: give one an alias`);
+  const twice = names.findIndex((name, at) => names.indexOf(name) !== at);
+  if (twice >= 0) {
+    // After a `*` the list is shorter than the result, and its start has to do.
+    const { targetList = [] } = statement;
+    const location = locationOf(targetList[targetList.length === names.length ? twice : 0]);
+    throw new BindError('42701', `column "${names[twice]}" specified more than once: give one an alias`, location);
+  }
 
   const result = materialize(bound.plan, bound.fields, allocator);
   const sortFields = bound.order.map(({ expr }) => ({
