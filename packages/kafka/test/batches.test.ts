@@ -6,7 +6,7 @@ import { describe, expect, it } from 'vitest';
 import { batchesIn, messagesIn } from '../src/client/batches.ts';
 import { decompress } from '../src/client/codecs.ts';
 import { crc32c } from '../src/client/kafkajs.ts';
-import { packBatch, sizeOf } from '../src/client/packing.ts';
+import { BatchWriter, sizeOf } from '../src/client/packing.ts';
 import { readFetch } from '../src/client/replies.ts';
 
 const { RecordBatch } = await import('kafkajs/src/protocol/recordBatch/v0/index.js').then((module) => module.default);
@@ -106,7 +106,9 @@ it.each(['none', 'gzip', 'snappy'])('packs any messages within their stated size
   const identity = { transactionalId: undefined, producerId: '7', producerEpoch: 0 };
   await fc.assert(
     fc.asyncProperty(fc.array(message, { minLength: 1 }), async (messages) => {
-      const packed = await packBatch(messages, identity, 0, compression);
+      const writer = new BatchWriter();
+      for (const one of messages) writer.add(one, 0);
+      const packed = await writer.seal(identity, 0, compression);
       expect(packed.length).toBeLessThanOrEqual(messages.reduce((size, one) => size + sizeOf(one), 61));
       const plain = ({ key, value, headers, timestamp }) => JSON.stringify([key, value, headers, timestamp]);
       expect(messagesOf(packed).map(plain)).toEqual(messages.map(plain));

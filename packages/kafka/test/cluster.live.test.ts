@@ -56,7 +56,9 @@ describe.skipIf(!kafka || !postgres)('three brokers', () => {
     await allWrite();
     const node = Math.floor(random.next() * 3);
     const restart = kafka.crash(node).then(() => kafka.start(node));
-    for (const trouble of ['freeze', 'kill', 'add', 'kill', 'freeze']) {
+    const ahead = ['freeze', 'kill', 'add', 'kill', 'freeze'];
+    while (ahead.length > 0) {
+      const [trouble] = ahead.splice(Math.floor(random.next() * ahead.length), 1);
       const before = await stored();
       await troubles[trouble]();
       await waitFor(`progress after the ${trouble}`, async () => (await stored()) > before, patient);

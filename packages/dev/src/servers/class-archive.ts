@@ -8,7 +8,7 @@ import { cacheDir, withInstallLock } from './install.ts';
 
 const run = promisify(execFile);
 
-/** Classes that the JVM maps ready-made, which halves its start. The first runs on a machine note what to put in. */
+/** Classes that the JVM maps ready-made, which takes a third off its start. The first runs on a machine note what to put in. */
 export interface ClassArchive {
   /** For one run of `java`. */
   flags(): string[];

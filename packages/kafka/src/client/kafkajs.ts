@@ -20,7 +20,6 @@ const { MemberMetadata, MemberAssignment } = internal('consumer/assignerProtocol
 const connectSocket: (target: object) => Socket = internal('network/socketFactory')();
 
 export const crc32c: (bytes: Buffer) => number = internal('protocol/recordBatch/crc32C');
-export const murmur2: (bytes: Buffer) => number = internal('producer/partitioners/default/murmur2');
 export const errorFor: (code: number) => Error = internal('protocol/error').createErrorFromCode;
 
 const ALL_REPLICAS = -1;

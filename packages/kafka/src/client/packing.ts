@@ -14,6 +14,7 @@ export interface OutgoingMessage {
 
 /** Upper bounds on what the protocol adds to a message and to a header. */
 const [MESSAGE_OVERHEAD, HEADER_OVERHEAD] = [36, 10];
+const FIRST_CAPACITY = 1024;
 const NO_HEADERS: readonly Header[] = [];
 
 /** The most that a message takes in a batch that is not compressed. */
@@ -21,41 +22,6 @@ export function sizeOf({ key, value, headers = NO_HEADERS }: OutgoingMessage): n
   let size = MESSAGE_OVERHEAD + (key?.length ?? 0) + (value?.length ?? 0);
   for (const [name, bytes] of headers) size += HEADER_OVERHEAD + Buffer.byteLength(name) + (bytes?.length ?? 0);
   return size;
-}
-
-/** One record batch, as a producer sends it. */
-export async function packBatch(
-  messages: readonly OutgoingMessage[],
-  { transactionalId, producerId, producerEpoch }: ProducerIdentity,
-  firstSequence: number,
-  compression: Compression,
-): Promise<Buffer> {
-  const now = Date.now();
-  const firstTime = messages[0]?.timestamp ?? now;
-  let lastTime = firstTime;
-  const writer = new RecordWriter(messages.reduce((size, message) => size + sizeOf(message), AT.records));
-  messages.forEach((message, index) => {
-    const time = message.timestamp ?? now;
-    lastTime = Math.max(lastTime, time);
-    writer.write(message, index, time - firstTime);
-  });
-  const plain = writer.bytes;
-  const packed = await compress(compression, plain.subarray(AT.records));
-  const batch = packed ? Buffer.concat([plain.subarray(0, AT.records), packed.bytes]) : plain;
-
-  batch.fill(0, 0, AT.records);
-  batch.writeInt32BE(batch.length - AT.counted, AT.length);
-  batch.writeInt8(2, AT.magic);
-  batch.writeInt16BE((packed?.codec ?? 0) | (transactionalId ? TRANSACTIONAL : 0), AT.attributes);
-  batch.writeInt32BE(messages.length - 1, AT.lastOffsetDelta);
-  batch.writeBigInt64BE(BigInt(firstTime), AT.firstTimestamp);
-  batch.writeBigInt64BE(BigInt(lastTime), AT.maxTimestamp);
-  batch.writeBigInt64BE(BigInt(producerId), AT.producerId);
-  batch.writeInt16BE(producerEpoch, AT.producerEpoch);
-  batch.writeInt32BE(firstSequence, AT.firstSequence);
-  batch.writeInt32BE(messages.length, AT.count);
-  batch.writeUInt32BE(crc32c(batch.subarray(AT.attributes)), AT.crc);
-  return batch;
 }
 
 const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
@@ -68,31 +34,61 @@ function numberSize(value: number): number {
 
 const fieldSize = (bytes: Buffer | null): number => (bytes ? numberSize(bytes.length) + bytes.length : 1);
 
-/** Writes messages behind the room for a batch's header. */
-class RecordWriter {
-  readonly #buffer: Buffer;
+/** One record batch, as a producer sends it. Messages are copied in at once, so that no objects pile up for them. */
+export class BatchWriter {
+  count = 0;
+  #buffer = Buffer.allocUnsafe(FIRST_CAPACITY);
   #at = AT.records;
+  #firstTime = 0;
+  #lastTime = 0;
 
-  constructor(capacity: number) {
-    this.#buffer = Buffer.allocUnsafe(capacity);
+  /** Before compression. */
+  get size(): number {
+    return this.#at;
   }
 
-  get bytes(): Buffer {
-    return this.#buffer.subarray(0, this.#at);
-  }
-
-  write({ key, value, headers = NO_HEADERS }: OutgoingMessage, index: number, delay: number): void {
+  add(message: OutgoingMessage, now: number): void {
+    const { key, value, headers = NO_HEADERS, timestamp = now } = message;
+    if (this.count === 0) this.#firstTime = timestamp;
+    this.#lastTime = Math.max(this.#lastTime, timestamp);
+    this.#makeRoom(sizeOf(message));
+    const delay = timestamp - this.#firstTime;
     const headerFields = headers.length === 0 ? [] : headers.flatMap(([name, bytes]) => [Buffer.from(name), bytes]);
-    let size = 1 + numberSize(delay) + numberSize(index) + fieldSize(key) + fieldSize(value);
+    let size = 1 + numberSize(delay) + numberSize(this.count) + fieldSize(key) + fieldSize(value);
     for (const field of headerFields) size += fieldSize(field);
     this.#number(size + numberSize(headers.length));
     this.#buffer[this.#at++] = 0;
     this.#number(delay);
-    this.#number(index);
+    this.#number(this.count++);
     this.#field(key);
     this.#field(value);
     this.#number(headers.length);
     for (const field of headerFields) this.#field(field);
+  }
+
+  async seal(producer: ProducerIdentity, firstSequence: number, compression: Compression): Promise<Buffer> {
+    const plain = this.#buffer.subarray(0, this.#at).fill(0, 0, AT.records);
+    const packed = await compress(compression, plain.subarray(AT.records));
+    const batch = packed ? Buffer.concat([plain.subarray(0, AT.records), packed.bytes]) : plain;
+    batch.writeInt32BE(batch.length - AT.counted, AT.length);
+    batch.writeInt8(2, AT.magic);
+    batch.writeInt16BE((packed?.codec ?? 0) | (producer.transactionalId ? TRANSACTIONAL : 0), AT.attributes);
+    batch.writeInt32BE(this.count - 1, AT.lastOffsetDelta);
+    batch.writeBigInt64BE(BigInt(this.#firstTime), AT.firstTimestamp);
+    batch.writeBigInt64BE(BigInt(this.#lastTime), AT.maxTimestamp);
+    batch.writeBigInt64BE(BigInt(producer.producerId), AT.producerId);
+    batch.writeInt16BE(producer.producerEpoch, AT.producerEpoch);
+    batch.writeInt32BE(firstSequence, AT.firstSequence);
+    batch.writeInt32BE(this.count, AT.count);
+    batch.writeUInt32BE(crc32c(batch.subarray(AT.attributes)), AT.crc);
+    return batch;
+  }
+
+  #makeRoom(bytes: number): void {
+    if (this.#at + bytes <= this.#buffer.length) return;
+    const larger = Buffer.allocUnsafe(Math.max(this.#at + bytes, 2 * this.#buffer.length));
+    this.#buffer.copy(larger, 0, 0, this.#at);
+    this.#buffer = larger;
   }
 
   #number(value: number): void {

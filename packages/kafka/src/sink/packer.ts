@@ -4,7 +4,8 @@ import type { HeaderList, Headers, OutgoingKafkaMessage } from '../envelope.ts';
 import type { Destination, Destinations } from './destinations.ts';
 import { NO_TABLE } from './layout.ts';
 import { type SinkSettings, TABLE_MARK } from './options.ts';
-import { type Addressed, columnsText, fillTemplate, partitionFor, placeUpdate } from './policy.ts';
+import { partitionFor } from './partitioner.ts';
+import { type Addressed, columnsText, fillTemplate, placeUpdate } from './policy.ts';
 import { Shipment } from './producer.ts';
 import { isCompacted } from './topics.ts';
 

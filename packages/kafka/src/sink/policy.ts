@@ -10,11 +10,7 @@ import {
   type Update,
 } from '@tailrace/core';
 import type { TablePattern } from '@tailrace/relational';
-import { murmur2 } from '../client/kafkajs.ts';
 import { type Policy, type SinkSettings, TABLE_MARK } from './options.ts';
-
-/** As the Java client does it. */
-export const partitionFor = (key: Buffer, partitions: number): number => (murmur2(key) & 0x7fffffff) % partitions;
 
 export function policyFor(table: string, { partitionBy }: SinkSettings): Policy {
   if (!Array.isArray(partitionBy)) return partitionBy;

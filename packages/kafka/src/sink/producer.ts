@@ -2,24 +2,24 @@ import { AT } from '../client/batches.ts';
 import type { Cluster, Coordinated } from '../client/cluster.ts';
 import { explain, KafkaFault } from '../client/faults.ts';
 import type { Link } from '../client/kafkajs.ts';
-import { type OutgoingMessage, packBatch, sizeOf } from '../client/packing.ts';
+import { BatchWriter, type OutgoingMessage, sizeOf } from '../client/packing.ts';
 import { byTopic, type PackedBatch, type ProducerIdentity, splitOf, type TopicPartition } from '../client/protocol.ts';
 import type { SinkSettings } from './options.ts';
 import type { Target } from './topics.ts';
 
 interface Batch extends TopicPartition {
-  readonly messages: OutgoingMessage[];
-  bytes: number;
+  readonly writer: BatchWriter;
 }
 
 const BATCH_OVERHEAD = AT.records;
 const BATCH_BYTES = 2 ** 20;
-const REQUEST_BYTES = 8 * 2 ** 20;
+const REQUEST_BYTES = 4 * 2 ** 20;
 const SEQUENCES = 2 ** 31;
 
 /** Messages on their way, cut into batches that their topics take. */
 export class Shipment {
   readonly #queues = new Map<string, Batch[][]>();
+  readonly #now = Date.now();
 
   /** Throws if the topic would refuse the message even alone. */
   add({ name: topic, maxBatchBytes }: Target, partition: number, message: OutgoingMessage): void {
@@ -32,11 +32,12 @@ export class Shipment {
     const partitions = this.#queues.get(topic) ?? [];
     this.#queues.set(topic, partitions);
     partitions[partition] ??= [];
-    const last = partitions[partition].at(-1);
-    if (last && last.bytes + size <= Math.min(maxBatchBytes, BATCH_BYTES)) {
-      last.messages.push(message);
-      last.bytes += size;
-    } else partitions[partition].push({ topic, partition, messages: [message], bytes: BATCH_OVERHEAD + size });
+    let last = partitions[partition].at(-1);
+    if (!last || last.writer.size + size > Math.min(maxBatchBytes, BATCH_BYTES)) {
+      last = { topic, partition, writer: new BatchWriter() };
+      partitions[partition].push(last);
+    }
+    last.writer.add(message, this.#now);
   }
 
   /** For each partition, its batches in order. */
@@ -91,7 +92,7 @@ export class Producer {
         if (bytes >= REQUEST_BYTES) break;
         const batch = queue.shift() as Batch;
         round.push(batch);
-        bytes += batch.bytes;
+        bytes += batch.writer.size;
       }
       await this.#produce(round);
     }
@@ -139,14 +140,14 @@ export class Producer {
     );
   }
 
-  async #pack({ topic, partition, messages }: Batch): Promise<PackedBatch> {
+  async #pack({ topic, partition, writer }: Batch): Promise<PackedBatch> {
     const split = splitOf({ topic, partition });
     const sequence = this.#sequences.get(split) ?? 0;
-    this.#sequences.set(split, (sequence + messages.length) % SEQUENCES);
+    this.#sequences.set(split, (sequence + writer.count) % SEQUENCES);
     return {
       topic,
       partition,
-      packed: await packBatch(messages, this.#identity, sequence, this.#settings.compression),
+      packed: await writer.seal(this.#identity, sequence, this.#settings.compression),
     };
   }
 }

@@ -1,4 +1,4 @@
-import type { Positions } from '@tailrace/core';
+import type { Logger, Positions } from '@tailrace/core';
 import type { Cluster } from '../client/cluster.ts';
 import { GROUP_MOVED, hasCode } from '../client/faults.ts';
 import { commitOffsets, type GroupOffset, type GroupOffsets } from '../client/offsets.ts';
@@ -17,10 +17,13 @@ export class Commits {
   acknowledged: Positions = {};
   readonly #cluster: Cluster;
   readonly #connector: KafkaConnector<unknown>;
+  readonly #logger: Logger;
+  #hasWarned = false;
   #held: { readonly deal: Deal; readonly committed: Map<string, bigint | undefined> } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(cluster: Cluster, connector: KafkaConnector<unknown>) {
+  constructor(cluster: Cluster, connector: KafkaConnector<unknown>, logger: Logger) {
+    this.#logger = logger;
     this.#cluster = cluster;
     this.#connector = connector;
   }
@@ -71,6 +74,11 @@ export class Commits {
     } catch (error) {
       // The partitions are being dealt anew, and whoever gets them commits.
       if (!hasCode(error, ...GROUP_MOVED)) throw error;
+      if (committer.memberId || this.#hasWarned) return;
+      this.#hasWarned = true;
+      this.#logger.warn(
+        `group "${committer.groupId}" has members, so it refuses the offsets of assigned partitions. Stop them, or use another group.`,
+      );
     }
   }
 }

@@ -74,7 +74,7 @@ export class Reader implements SourceReader<unknown> {
     this.#setup = setup;
     this.#partitions = setup.partitions;
     this.#reported = { ...setup.context.positions };
-    this.#commits = new Commits(cluster, connector);
+    this.#commits = new Commits(cluster, connector, setup.context.logger);
     this.#member = settings.topics && group ? new Member(cluster, group, settings.sessionTimeout) : undefined;
     this.#keepDealing().catch((error: unknown) => this.#fail(error));
   }

@@ -3,7 +3,7 @@ import { waitFor } from '@tailrace/dev';
 import { kafkaSource } from '@tailrace/kafka';
 import { expect, it } from 'vitest';
 import { brokers, peers, rig } from '../broker.ts';
-import { fresh, openReader, range } from '../support.ts';
+import { fresh, openReader, quiet, range } from '../support.ts';
 
 async function membersOf(group) {
   const { groups } = await peers.admin((admin) => admin.describeGroups([group]));
@@ -79,6 +79,23 @@ it('drops an acknowledgement from an earlier assignment, also once the partition
   await early.reader.acknowledge(unfinished);
   expect(await peers.committed(group, topic)).toEqual([50]);
   expect(early.records).toEqual([...range(10), 50]);
+});
+
+it('warns once, and reads on, when it is assigned partitions and its group has members', async (t) => {
+  const [topic, warnings] = [await peers.topic(), []];
+  const other = await member(t, { topics: topic, group: topic });
+  await waitFor('the join', () => other.claims.length > 0);
+  const run = rig(t).reading(
+    { assign: [{ topic }], group: topic },
+    { logger: { ...quiet, warn: (text) => warnings.push(text) } },
+  );
+  const running = await run.start();
+  for (const n of range(2)) {
+    await peers.send(topic, [n]);
+    await running.caughtUp();
+  }
+  await running.stop();
+  expect([run.records, warnings]).toEqual([[0, 1], [expect.stringContaining('has members')]]);
 });
 
 it('reads again from what it claims when the runtime has dropped its records', async (t) => {
