@@ -30,6 +30,10 @@ export interface Manner extends WriteContext {
 
 const isOp = (record: unknown, op: Change['op']): record is Change => isChange(record) && record.op === op;
 
+/** Edits are merged and reordered by the text of their keys, but a move may leave or take a key under another spelling. */
+const standsAlone = ({ action, destination: { key, target } }: TargetEdit): boolean =>
+  action === 'move' && key.some((name) => target.columns.get(name)?.looselyEqual);
+
 /** One try at one write. If it throws, the caller rolls back to the savepoint. */
 export class Attempt {
   /** The tables that it has written to. */
@@ -58,8 +62,13 @@ export class Attempt {
         continue;
       }
       const destination = targets.known(record) ?? (await this.#follow(record));
-      if (destination) this.#edits.push(editOf(record, destination));
       next++;
+      if (!destination) continue;
+      const edit = editOf(record, destination);
+      const alone = standsAlone(edit);
+      if (alone) await this.#addEdits();
+      this.#edits.push(edit);
+      if (alone) await this.#addEdits();
     }
     await this.#addEdits();
     // A violation that waited for the commit could not be traced to its record.

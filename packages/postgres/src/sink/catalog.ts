@@ -13,6 +13,8 @@ export interface TargetColumn {
   readonly hasDefault: boolean;
   readonly generated: boolean;
   readonly alwaysIdentity: boolean;
+  /** Values that are spelled differently can be equal, as `1.0` and `1.00` are, or `A` and `a` in citext. */
+  readonly looselyEqual: boolean;
   readonly encode: Encoder;
 }
 
@@ -53,6 +55,8 @@ const baseOf = (type: string, modifier: string): string => `(
     union all select typbasetype, typtypmod from chain join pg_type using (oid) where typtype = 'd')
   select oid, modifier, typname, typelem, typcategory, typdelim from chain join pg_type using (oid) where typtype <> 'd')`;
 
+const STRICTLY_EQUAL = `'bool', 'int2', 'int4', 'int8', 'text', 'varchar', 'uuid', 'bytea', 'date', 'timestamp', 'timestamptz'`;
+
 const DESCRIBE = `
   select ${nameOf('c.oid')} as table,
     c.relkind in ('r', 'p') and not c.relhasrules and not c.relrowsecurity as ordinary,
@@ -74,6 +78,8 @@ const DESCRIBE = `
         'castType', format_type(base.oid, -1), 'notNull', attnotnull, 'hasDefault', atthasdef or attidentity <> ''
           or exists (select from pg_type where oid = atttypid and typdefault is not null),
         'generated', attgenerated <> '', 'alwaysIdentity', attidentity = 'a',
+        'looselyEqual', coalesce(element.typname, base.typname) not in (${STRICTLY_EQUAL})
+          or exists (select from pg_collation where oid = attcollation and not collisdeterministic),
         'stored', json_build_object('name', coalesce(element.typname, base.typname),
           'modifier', coalesce(element.modifier, base.modifier), 'delimiter', element.typdelim))
       from pg_attribute cross join lateral ${baseOf('atttypid', 'atttypmod')} base

@@ -35,6 +35,24 @@ describe.skipIf(!postgres)('applying changes', () => {
     ]);
   });
 
+  test.each([
+    ['citext', 'A', 'a'],
+    ['numeric', '1.0', '1.00'],
+    ['text collate caseless', 'A', 'a'],
+  ])('a %s key that a row leaves can be taken under another spelling', async (type, one, other) => {
+    const { apply, rows } = await targetOn(
+      postgres,
+      `create extension citext; create collation caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+       create table t (id ${type} primary key, n int); insert into t values ('${one}', 0)`,
+    );
+    const t = tableOf('public.t', { id: 'text', n: 'int32' });
+    await apply([t.update({ id: one, n: 1 }), t.move({ id: one }, { id: '5', n: 1 }), t.insert({ id: other, n: 2 })]);
+    expect(await rows('select id::text, n from t order by n')).toEqual([
+      ['5', 1],
+      [other, 2],
+    ]);
+  });
+
   test('part of a row that the target lacks waits for the backfill, and is otherwise refused', async () => {
     const { apply, rows } = await targetOn(postgres, USERS);
     const partial = [users.update({ id: 1, name: 'a' }), users.move({ id: 2 }, { id: 3, name: 'a' })];
