@@ -43,6 +43,14 @@ function configsOf({ url, ssl }: Address): pg.ClientConfig[] {
     parameters.delete('sslrootcert');
     mode = 'verify-full';
   }
+  if (mode === 'verify-ca' && !parameters.has('sslrootcert')) {
+    if (ssl === undefined) {
+      throw new TailraceError('config', 'sslmode=verify-ca has no root certificate to verify the server with', {
+        remedy: 'Name its file with sslrootcert in the url, or use sslmode=verify-full.',
+      });
+    }
+    mode = 'require';
+  }
   const optional = mode === 'prefer' || mode === 'allow';
   // With a root certificate, `require` checks the server against it.
   parameters.set('sslmode', optional || mode === 'no-verify' ? 'require' : mode);
@@ -105,7 +113,12 @@ export async function connect(address: Address, options: ConnectOptions): Promis
       if (!noTls && sqlStateOf(error) !== '28000') break;
     }
   }
-  throw classifyError(refusal);
+  const { kind, problem, remedy, cause } = classifyError(refusal);
+  const unreachable = kind === 'transient' && !sqlStateOf(refusal);
+  throw new TailraceError(kind, problem, {
+    remedy: unreachable ? "If this goes on, check the url's host and port, and that the server is running." : remedy,
+    cause,
+  });
 }
 
 function destroy(client: pg.Client): void {

@@ -72,7 +72,8 @@ describe.skipIf(!postgres)('connections', () => {
     );
     await expect(changed({ password: '' })).rejects.toMatchObject(failure('auth', /password/));
     await expect(changed({ pathname: '/none' })).rejects.toMatchObject(failure('config', /Create the database/));
-    await expect(changed({ port: await freePort() })).rejects.toMatchObject({ kind: 'transient' });
+    await expect(changed({ port: await freePort() })).rejects.toMatchObject(failure('transient', /host and port/));
+    await expect(changed({ search: '?sslmode=verify-ca' })).rejects.toMatchObject(failure('config', /Name its file/));
   });
 
   test('an abort ends a query, and a connect, that hang', async () => {
