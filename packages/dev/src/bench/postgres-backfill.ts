@@ -22,7 +22,7 @@ export async function* benchmark(): AsyncIterable<Figure> {
     yield { what: 'processor time', value: (median(runs.map((run) => run.cpuSeconds)) * 1e6) / ROWS, unit: 'µs/row' };
     yield memoryFigure('peak memory', runs);
     const slow = await stage.read({ name: 'slow', backfill: true, ...SLOW_SINK }, ROWS);
-    yield memoryFigure('peak memory with a stalled sink', [slow]);
+    yield memoryFigure('peak memory with a slow sink', [slow]);
   } finally {
     await stage.server.stop();
   }

@@ -12,11 +12,13 @@ export interface ReaderInput {
   readonly backfill: boolean;
   /** The sink takes this many milliseconds over each of its first calls. */
   readonly stalls?: readonly number[];
+  /** And this many over each row. */
+  readonly pace?: number;
   /** Prints the ids of each call's first and last row, and how many rows it had. */
   readonly trace?: boolean;
 }
 
-const { url, name, table, directory, backfill, stalls = [], trace } = childInput<ReaderInput>();
+const { url, name, table, directory, backfill, stalls = [], pace = 0, trace } = childInput<ReaderInput>();
 let calls = 0;
 let count = 0;
 
@@ -28,7 +30,7 @@ const reader = pipeline(
         callbackSink(async (changes) => {
           count += changes.length;
           if (trace) console.log(`rows ${changes[0]?.key?.id} ${changes.at(-1)?.key?.id} ${changes.length}`);
-          const stall = stalls[calls++];
+          const stall = stalls[calls++] ?? pace * changes.length;
           if (stall) await sleep(stall);
         }),
       ),

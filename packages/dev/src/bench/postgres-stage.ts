@@ -25,8 +25,11 @@ export const FILL_ORDERS = `
     commit;
   end loop; end $$`;
 
-/** A sink that all but stands still for ten seconds, which is time enough to read the whole backlog into memory. */
-export const SLOW_SINK = { stalls: [2500, 2500, 2500, 2500] };
+/**
+ * A sink that stands still for long enough to fill every buffer, and then takes 100,000 rows a second. That pace costs
+ * more memory than a standstill: every row lives long enough to reach the old generation, and the heap grows to suit.
+ */
+export const SLOW_SINK = { stalls: [2000, 2000], pace: 0.01 };
 
 type ReaderOptions = Pick<ReaderInput, 'name' | 'backfill'> & Partial<ReaderInput>;
 

@@ -11,8 +11,8 @@ export interface ListedTable extends QualifiedName {
   readonly parent: number | null;
 }
 
-/** `pg_class.relreplident`: default, full, index or nothing. */
-export type Identity = 'd' | 'f' | 'i' | 'n';
+/** `pg_class.relreplident`: default, full, index, nothing, or YugabyteDB's change. */
+export type Identity = 'd' | 'f' | 'i' | 'n' | 'c';
 
 export interface ColumnInfo extends TypeRef {
   readonly number: number;
@@ -79,12 +79,25 @@ const INDEX_COLUMNS = `
         join pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.number and a.attnotnull
         where k.place <= i.indnkeyatts order by k.place)`;
 
+/** The expressions in a table's description that not every server of the family can evaluate. */
+export type CatalogDialect = Readonly<
+  Record<'attached' | 'columnStamp' | 'enumStamp' | 'generated' | 'collation', string>
+>;
+
+const POSTGRES: CatalogDialect = {
+  attached: 'not (h.xmin = t.xmin)',
+  columnStamp: columnStampSql('c.oid'),
+  enumStamp: ENUM_STAMP,
+  generated: 'a.attgenerated',
+  collation: 'nullif(a.attcollation, 0)::regcollation',
+};
+
 // pg_partition_tree() would lock every partition, and so wait behind any migration.
-const DESCRIBE = `
+const describeSql = (dialect: CatalogDialect): string => `
   with recursive tree (root, oid, attached) as (
     select oid, oid, false from pg_class where oid = any ($1::oid[])
     union all
-    select tree.root, c.oid, tree.attached or not (h.xmin = t.xmin)
+    select tree.root, c.oid, tree.attached or ${dialect.attached}
     from tree join pg_inherits h on h.inhparent = tree.oid
     join pg_class c on c.oid = h.inhrelid and c.relispartition join pg_type t on t.oid = c.reltype
   ), leaves as (
@@ -100,13 +113,13 @@ const DESCRIBE = `
   select c.oid, n.nspname as schema, c.relname as name, c.relkind as kind, c.relreplident as identity,
     has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage') as readable,
     pg_has_role(c.relowner, 'usage') as owned, row_security_active(c.oid) as "rowSecurity", c.relnatts as width,
-    ${columnStampSql('c.oid')} as "columnStamp",
-    ${ENUM_STAMP} as "enumStamp",
+    ${dialect.columnStamp} as "columnStamp",
+    ${dialect.enumStamp} as "enumStamp",
     (select r.oid from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
      where r.prrelid = c.oid and p.pubname = $2) as membership,
     (select coalesce(json_agg(json_build_object(
        'number', a.attnum, 'name', a.attname, 'typeOid', a.atttypid::int8, 'typmod', a.atttypmod,
-       'notNull', a.attnotnull, 'generated', a.attgenerated, 'collation', nullif(a.attcollation, 0)::regcollation,
+       'notNull', a.attnotnull, 'generated', ${dialect.generated}, 'collation', ${dialect.collation},
        'filled', exists (select from pg_attribute m
          where m.attrelid = any (leaves.oids) and m.attname = a.attname and m.atthasmissing)
      ) order by a.attnum), '[]')
@@ -132,8 +145,12 @@ const LIST = `
 
 export const listTables = (session: Session): Promise<ListedTable[]> => session.rows(LIST);
 
-export const describeTables = (session: Session, oids: readonly number[], publication: string): Promise<TableInfo[]> =>
-  session.rows(DESCRIBE, [oids, publication]);
+export const describeTables = (
+  session: Session,
+  oids: readonly number[],
+  publication: string,
+  dialect = POSTGRES,
+): Promise<TableInfo[]> => session.rows(describeSql(dialect), [oids, publication]);
 
 /** Whether a new partition may hold rows from before it was attached, which were never published. */
 export async function mayHaveBroughtRows(session: Session, leaf: LeafInfo): Promise<boolean> {

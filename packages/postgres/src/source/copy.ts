@@ -26,7 +26,10 @@ export function cellsOf(line: string, cells: Cells = []): Cells {
   return cells;
 }
 
-/** Lines of COPY output, left in the socket's buffers until they are needed. */
+/** Room for one read. Socket buffers that waited as long as a slice does would pile up until a full collection. */
+export const newSlab = (): Buffer => Buffer.allocUnsafeSlow(MAX_BYTES);
+
+/** Lines of COPY output, left as bytes until they are needed. */
 export class Lines {
   bytes = 0;
   readonly #buffers: Buffer[] = [];
@@ -38,7 +41,7 @@ export class Lines {
   }
 
   /** The server sends each line as one message. */
-  add({ buffer, start, end }: Wire): void {
+  add(buffer: Buffer, start: number, end: number): void {
     this.#buffers.push(buffer);
     this.#starts.push(start);
     this.#ends.push(end - '\n'.length);
@@ -61,13 +64,15 @@ export interface Copied {
   readonly abandoned: boolean;
 }
 
-/** Runs statements and collects the lines of their COPY output, up to the one that reaches `MAX_BYTES`. */
-export async function copyLines(wire: Wire, sql: string, groupBytes: number): Promise<Copied> {
+/** Runs statements and collects the lines of their COPY output in `slab`, up to the one that reaches `MAX_BYTES`. */
+export async function copyLines(wire: Wire, sql: string, groupBytes: number, slab: Buffer): Promise<Copied> {
   let header: Cells = [];
   let group = new Lines();
   const groups = [group];
   let bytes = 0;
   let surplus = 0;
+  let [received, kept]: Buffer[] = [];
+  let free = slab;
   wire.query(sql);
   while (surplus < MAX_SURPLUS_BYTES) {
     if (!wire.next()) await wire.wait();
@@ -80,7 +85,13 @@ export async function copyLines(wire: Wire, sql: string, groupBytes: number): Pr
         group = new Lines();
         groups.push(group);
       }
-      group.add(wire);
+      if (!kept || wire.buffer !== received) {
+        received = wire.buffer;
+        const fits = received.length <= free.length;
+        kept = fits ? free : received;
+        if (fits) free = free.subarray(received.copy(free));
+      }
+      group.add(kept, wire.start, wire.end);
       bytes += wire.end - wire.start;
     }
   }

@@ -1,28 +1,25 @@
-import { type Change, type Ddl, type Row, type TableSchema, TailraceError, type Truncate } from '@tailrace/core';
+import { type Change, type Ddl, type TableSchema, TailraceError, type Truncate } from '@tailrace/core';
 import type { Layout } from './layout.ts';
-import { type Lsn, logVersion, POSTGRES_EPOCH_MS, readLsn } from './lsn.ts';
+import { type Lsn, logVersion, readLsn } from './lsn.ts';
+import {
+  BEGIN,
+  COMMAND_COMPLETE,
+  COMMIT,
+  DATA_HEADER,
+  DELETE,
+  INSERT,
+  KEEPALIVE,
+  RELATION,
+  TRUNCATE,
+  UPDATE,
+} from './pgoutput.ts';
 import type { InsideTransaction } from './position.ts';
 import { type Relation, type Relations, readRelation } from './relations.ts';
 import type { Replication } from './replication.ts';
+import { RowChanges } from './row-changes.ts';
 import type { Tracker } from './tracker.ts';
-import { TupleReader } from './tuples.ts';
 import { COPY_DATA, COPY_DONE, type Wire } from './wire.ts';
 
-const code = (letter: string): number => letter.charCodeAt(0);
-const KEEPALIVE = code('k');
-const BEGIN = code('B');
-const COMMIT = code('C');
-const RELATION = code('R');
-const INSERT = code('I');
-const UPDATE = code('U');
-const DELETE = code('D');
-const TRUNCATE = code('T');
-const NEW_ROW = code('N');
-const OLD_ROW = code('O');
-const COMMAND_COMPLETE = code('C');
-
-/** The bytes before a pgoutput message: `w`, two places in the log and a time. */
-const DATA_HEADER = 25;
 const CHUNK_BYTES = 128 << 10;
 
 export interface LogChunk {
@@ -57,8 +54,6 @@ export class Decoder {
   lsn: Lsn;
   /** Set from a transaction's first message to its last, and on resuming inside one. */
   #commit: Lsn | undefined;
-  #transaction = '';
-  #committedAt = '';
   #ordinal = 0;
   /** The server resends a whole transaction, of which this many changes were emitted before. */
   #skip: number;
@@ -69,12 +64,10 @@ export class Decoder {
   #transactions = 0;
   /** A commit does not end the chunk. */
   #gathering = false;
-  #second = Number.NaN;
-  #secondText = '';
   readonly #replication: Replication;
   readonly #tracker: Tracker;
   readonly #relations: Relations;
-  readonly #tuples = new TupleReader();
+  readonly #rows = new RowChanges();
 
   constructor(
     replication: Replication,
@@ -162,8 +155,7 @@ export class Decoder {
       return this.#advance(commit);
     }
     this.#commit = commit;
-    this.#committedAt = this.#timeAt(buffer, body + 8);
-    this.#transaction = String(buffer.readUInt32BE(body + 16));
+    this.#rows.begin(buffer, body);
     this.#ordinal = 0;
     this.#emitted = this.#skip > 0;
     return undefined;
@@ -176,8 +168,7 @@ export class Decoder {
       this.#ordinal++;
       return undefined;
     }
-    this.#tuples.open(wire.buffer, body + 4, wire.end);
-    const change = this.#change(tag, layout, logVersion(this.#commit ?? '', this.#ordinal + 1));
+    const change = this.#rows.read(tag, wire, body + 4, layout, logVersion(this.#commit ?? '', this.#ordinal + 1));
     const { types, checkedAt } = this.#tracker;
     if (types.sawNewLabel) {
       types.sawNewLabel = false;
@@ -189,54 +180,6 @@ export class Decoder {
     this.#push(layout, change);
     this.#bytes += wire.end - wire.start;
     return this.#bytes >= CHUNK_BYTES ? this.#cut() : undefined;
-  }
-
-  /** Each literal lists its properties in one order, so that all changes share a hidden class. */
-  #change(tag: number, layout: Layout, id: string): Change {
-    const tuples = this.#tuples;
-    const { table, schema } = layout;
-    const transaction = this.#transaction;
-    const committedAt = this.#committedAt;
-    const first = tuples.tag();
-    let cells = tuples.cells();
-    if (tag === INSERT) {
-      const after = layout.row(cells);
-      const key = layout.keyOf(after);
-      return { op: 'insert', id, version: id, table, key, before: null, after, schema, transaction, committedAt };
-    }
-    // In any other old tuple, NULL outside the key means "not sent".
-    const whole = first === OLD_ROW && schema.fullImages;
-    if (tag === DELETE) {
-      const key = layout.key(cells);
-      const before = (whole ? null : layout.key(cells)) ?? layout.image(cells);
-      return { op: 'delete', id, version: id, table, key, before, after: null, schema, transaction, committedAt };
-    }
-
-    let before: Row | null = null;
-    let oldKey: Row | null = null;
-    if (first !== NEW_ROW) {
-      const old = cells;
-      tuples.tag();
-      cells = tuples.cells();
-      for (const i of whole ? cells.keys() : layout.keyIndexes) if (cells[i] === undefined) cells[i] = old[i];
-      if (layout.keyIndexes.some((i) => cells[i] !== old[i])) oldKey = layout.key(old);
-      before = whole ? layout.image(old) : oldKey && { ...oldKey };
-    }
-    const after = layout.image(cells);
-    const key = layout.keyOf(after);
-    const update = {
-      op: 'update',
-      id,
-      version: id,
-      table,
-      key,
-      before,
-      after,
-      schema,
-      transaction,
-      committedAt,
-    } as const;
-    return oldKey ? { ...update, oldKey } : update;
   }
 
   #truncate(oid: number): void {
@@ -258,11 +201,11 @@ export class Decoder {
   }
 
   #tableChange(op: 'truncate' | 'ddl', { table, schema }: Layout, id: string): Change {
-    return tableChange(op, { id, version: id, table, schema }, this.#transaction, this.#committedAt);
+    return tableChange(op, { id, version: id, table, schema }, this.#rows.transaction, this.#rows.committedAt);
   }
 
   #need(relation: Relation | undefined): CatalogNeed {
-    return { type: 'catalog', relation, commit: this.#commit ?? this.lsn, transaction: this.#transaction };
+    return { type: 'catalog', relation, commit: this.#commit ?? this.lsn, transaction: this.#rows.transaction };
   }
 
   #advance(lsn: Lsn): LogChunk {
@@ -281,17 +224,5 @@ export class Decoder {
     this.#bytes = 0;
     this.#transactions = 0;
     return chunk;
-  }
-
-  /** Formatting a date is slow, and most commits share their second with the one before. */
-  #timeAt(buffer: Buffer, offset: number): string {
-    const microseconds = buffer.readInt32BE(offset) * 2 ** 32 + buffer.readUInt32BE(offset + 4);
-    const second = Math.floor(microseconds / 1e6);
-    if (second !== this.#second) {
-      this.#second = second;
-      this.#secondText = new Date(POSTGRES_EPOCH_MS + second * 1000).toISOString().slice(0, -'.000Z'.length);
-    }
-    const fraction = `.${String(microseconds - second * 1e6).padStart(6, '0')}`;
-    return `${this.#secondText}${fraction.replace(/\.?0+$/, '')}Z`;
   }
 }

@@ -66,7 +66,7 @@ async function resume({ session, names, server }: Site, position: Position): Pro
   return slot.confirmed;
 }
 
-export async function openReader(settings: Settings, context: SourceContext & { repeats?: boolean }): Promise<Reader> {
+export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
   const position = positionIn(context.positions);
   const connections = new AbortController();
   const { signal } = connections;

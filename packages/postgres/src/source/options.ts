@@ -49,12 +49,10 @@ const policies = {
   onRewrite: z.enum(['backfill', 'stop', 'ignore']).optional(),
 };
 
-const tableOptions = z.strictObject({ exclude: z.array(z.string().min(1)).optional(), ...policies });
+export const tableOptions = z.strictObject({ exclude: z.array(z.string().min(1)).optional(), ...policies });
 
-const sourceOptions = z.strictObject({
-  ...connectionShape,
-  ...policies,
-  tables: z.preprocess(
+export const tablesOption = (tableOptions: z.ZodType<TableOptions>) =>
+  z.preprocess(
     (tables) =>
       Array.isArray(tables) && tables.every((name) => typeof name === 'string')
         ? Object.fromEntries(tables.map((name) => [name, {}]))
@@ -62,7 +60,12 @@ const sourceOptions = z.strictObject({
     z
       .record(z.string(), tableOptions, { error: 'must be a list of table names, or an object of options by name' })
       .refine((tables) => Object.keys(tables).some((name) => !/^\s*!/.test(name)), 'must name at least one table'),
-  ),
+  );
+
+export const sourceOptions = z.strictObject({
+  ...connectionShape,
+  ...policies,
+  tables: tablesOption(tableOptions),
   slot: z
     .string()
     .regex(/^[a-z0-9_]{1,63}$/, 'must be 1 to 63 lower-case letters, digits and underscores')
@@ -73,16 +76,17 @@ const sourceOptions = z.strictObject({
     .optional(),
 });
 
+export function rulesOf(caller: string, tables: Readonly<Record<string, TableOptions>>): TableRule[] {
+  try {
+    return Object.entries(tables).map(([text, own]) => ({ ...own, pattern: new TablePattern(text) }));
+  } catch (error) {
+    throw toTailraceError(error, `${caller}()`);
+  }
+}
+
 export function settingsOf(options: PostgresSourceOptions): Settings {
   const { tables, ...rest } = parseOptions('postgresSource', sourceOptions, options);
-  try {
-    return {
-      ...rest,
-      rules: Object.entries(tables).map(([text, own]) => ({ ...own, pattern: new TablePattern(text) })),
-    };
-  } catch (error) {
-    throw toTailraceError(error, 'postgresSource()');
-  }
+  return { ...rest, rules: rulesOf('postgresSource', tables) };
 }
 
 export const digest = (value: unknown, length = 8): string =>

@@ -22,6 +22,9 @@ export interface Server {
   readonly walSenders: number;
 }
 
+/** What the checks of tables and publications need to know. */
+export type Account = Pick<Server, 'version' | 'database' | 'user' | 'mayCreate'>;
+
 // Amazon RDS grants replication through a role instead of the attribute.
 const SERVER = `
   select current_setting('server_version_num')::int as version, current_database() as database, current_user as user,
@@ -86,7 +89,7 @@ function identityProblems({ name, info, key }: SelectedTable): Problem[] {
     }));
 }
 
-function columnProblems({ name, info, key, excluded, columns }: SelectedTable, { version }: Server): Problem[] {
+function columnProblems({ name, info, key, excluded, columns }: SelectedTable, { version }: Account): Problem[] {
   const problems: Problem[] = [];
   const refuse = (problem: string, remedy: string): void => void problems.push({ problem, remedy });
   for (const column of excluded.filter((column) => key?.columns.includes(column))) {
@@ -104,7 +107,7 @@ function columnProblems({ name, info, key, excluded, columns }: SelectedTable, {
 }
 
 /** Why the table's rows cannot be backfilled. */
-export function backfillProblems({ name, info, key }: SelectedTable, server: Server): Problem[] {
+export function backfillProblems({ name, info, key }: SelectedTable, server: Account): Problem[] {
   const user = quoteIdentifier(server.user);
   const problems: Problem[] = [];
   if (!key && info.identity === 'f') {
@@ -124,7 +127,7 @@ export function backfillProblems({ name, info, key }: SelectedTable, server: Ser
   return problems;
 }
 
-export function tableProblems(table: SelectedTable, server: Server): Problem[] {
+export function tableProblems(table: SelectedTable, server: Account): Problem[] {
   const unlogged = table.info.leaves
     .filter(({ logged }) => !logged)
     .map((leaf) => ({

@@ -1,5 +1,5 @@
 import { quoteIdentifier, quoteLiteral, quoteTable } from '../connection/index.ts';
-import { LOGS_GENERATED_COLUMNS, type Server } from './prerequisites.ts';
+import { type Account, LOGS_GENERATED_COLUMNS } from './prerequisites.ts';
 import type { Problem } from './problems.ts';
 import type { SelectedTable } from './selection.ts';
 import type { Session } from './session.ts';
@@ -30,7 +30,8 @@ const markOf = (slot: string): string => `Managed by Tailrace for the replicatio
 
 // Going through JSON reads columns that only newer servers have.
 const DESCRIBE = `
-  select obj_description(p.oid, 'pg_publication') is not distinct from $2 as ours, p.pubviaroot as "viaRoot",
+  select obj_description(p.oid, 'pg_publication') is not distinct from $2 as ours,
+    to_jsonb(p) @> '{"pubviaroot": true}' as "viaRoot",
     p.pubinsert and p.pubupdate and p.pubdelete and p.pubtruncate as "everyOperation",
     (select coalesce(json_agg(json_build_object('oid', c.oid::int8, 'schema', t.schemaname, 'name', t.tablename,
        'filtered', to_jsonb(t) ->> 'rowfilter' is not null, 'columns', to_jsonb(t) -> 'attnames') order by c.oid), '[]')
@@ -43,13 +44,13 @@ export async function describePublication(session: Session, names: PublicationNa
 }
 
 /** `ONLY` leaves out inheritance children, which are tables of their own. Partitions are always included. */
-const listOf = (tables: readonly { schema: string; name: string }[]): string =>
+export const listOf = (tables: readonly { schema: string; name: string }[]): string =>
   tables.map((table) => `ONLY ${quoteTable(table)}`).join(', ');
 
-const optionsFor = ({ version }: Server): string =>
+const optionsFor = ({ version }: Account): string =>
   `publish_via_partition_root = true${version >= LOGS_GENERATED_COLUMNS ? ', publish_generated_columns = stored' : ''}`;
 
-const creationOf = (name: string, tables: readonly SelectedTable[], server: Server): string =>
+const creationOf = (name: string, tables: readonly SelectedTable[], server: Account): string =>
   `CREATE PUBLICATION ${quoteIdentifier(name)} FOR TABLE ${listOf(tables.map(({ info }) => info))} WITH (${optionsFor(server)})`;
 
 /** Whether the publication can be made to carry the tables, or, if it is not ours, already does. */
@@ -57,7 +58,7 @@ export function publicationProblems(
   name: string,
   publication: Publication | undefined,
   tables: readonly SelectedTable[],
-  server: Server,
+  server: Account,
 ): Problem[] {
   const alter = `ALTER PUBLICATION ${quoteIdentifier(name)}`;
   const members = new Map(publication?.members.map((member) => [member.oid, member]));
@@ -111,7 +112,7 @@ export async function syncPublication(
   names: PublicationNames,
   publication: Publication | undefined,
   tables: readonly SelectedTable[],
-  server: Server,
+  server: Account,
 ): Promise<boolean> {
   const quoted = quoteIdentifier(names.publication);
   if (!publication) {

@@ -2,12 +2,13 @@ import type { Row, Snapshot, TableSchema } from '@tailrace/core';
 import type { KeyLiterals, KeyRange, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier, quoteLiteral, quoteTable, sqlStateOf } from '../connection/index.ts';
-import { columnStampSql, ENUM_STAMP } from './catalog.ts';
-import { type Copied, cellsOf, copyLines, type Lines } from './copy.ts';
+import { type ColumnInfo, columnStampSql, ENUM_STAMP } from './catalog.ts';
+import { type Copied, cellsOf, copyLines, type Lines, newSlab } from './copy.ts';
 import { type Cells, Layout } from './layout.ts';
 import { parseLsn } from './lsn.ts';
 import { type Session, visibilityIn } from './session.ts';
 import type { CapturedTable, Tracker } from './tracker.ts';
+import type { Types } from './types.ts';
 import { literalOf } from './values.ts';
 import { Wire } from './wire.ts';
 
@@ -26,6 +27,9 @@ const WRITERS = `
 
 const tupleOf = (parts: readonly string[]): string => `(${parts.join(', ')})`;
 
+const keyColumnsOf = ({ schema, columns }: CapturedTable): ColumnInfo[] =>
+  schema.key.flatMap((key) => columns.filter(({ name }) => name === key));
+
 const isFirst = (request: SliceRequest): boolean => 'scan' in request && request.scan === 'all';
 
 /** Where a key's own operators are out of sight, as citext's can be, the server would compare it as another type. */
@@ -36,10 +40,15 @@ function operatorsInSight({ key }: CapturedTable): string {
 }
 
 /** The lock comes before the snapshot, since a snapshot sees nothing in a table that is rewritten after it. */
-function sliceSql(table: CapturedTable, request: SliceRequest, limit: number): string {
+function sliceSql(table: CapturedTable, request: SliceRequest, limit: number, types: Types): string {
   const from = `${table.info.kind === 'p' ? '' : 'only '}${quoteTable(table.info)}`;
   const key = table.schema.key.map(quoteIdentifier);
-  const literal = (values: KeyLiterals): string => tupleOf(values.map(quoteLiteral));
+  // The server infers a literal's type from its column, unless that is a composite type.
+  const casts = keyColumnsOf(table).map((column) => {
+    const { type, sql } = types.resolve(column);
+    return type.kind === 'other' ? `::${sql}` : '';
+  });
+  const literal = (values: KeyLiterals): string => tupleOf(values.map((value, i) => quoteLiteral(value) + casts[i]));
   let where = 'true';
   if ('keys' in request) where = `${tupleOf(key)} in ${tupleOf(request.keys.map(literal))}`;
   else if (request.scan !== 'all') {
@@ -105,6 +114,8 @@ export class Slices implements SliceSource {
   readonly #tracker: Tracker;
   readonly #connect: () => Promise<pg.Client>;
   #wire: Wire | undefined;
+  /** The first holds the latest slice, which may still be in use during the next read. */
+  #slabs: [Buffer, Buffer] | undefined;
   #plan: { readonly table: CapturedTable; readonly layout: Layout; limit: number } | undefined;
 
   constructor(session: Session, tracker: Tracker, connect: () => Promise<pg.Client>) {
@@ -122,7 +133,7 @@ export class Slices implements SliceSource {
     const plan = this.#plan;
     const { layout, limit } = plan;
     const keys = 'keys' in request ? request.keys.slice(0, limit) : undefined;
-    const sql = sliceSql(table, keys ? { keys } : request, limit);
+    const sql = sliceSql(table, keys ? { keys } : request, limit, this.#tracker.types);
     const copied = await this.#copy(table, sql, keys ? Number.POSITIVE_INFINITY : PART_BYTES);
     const [snapshot, inserted, flushed, stamp, ...greatestKey] = copied?.header ?? [];
     if (!copied || !snapshot || !inserted || stamp !== table.info.columnStamp + table.info.enumStamp) {
@@ -139,6 +150,7 @@ export class Slices implements SliceSource {
       plan.limit = Math.ceil(keys.length / 2);
       return this.read(name, request);
     }
+    this.#slabs?.reverse();
     const at = parseLsn(inserted);
     if (flushed !== inserted) await this.#session.flushLog(at);
     const upTo =
@@ -164,9 +176,9 @@ export class Slices implements SliceSource {
 
   async within(name: string, keys: readonly KeyLiterals[], { after, upTo }: KeyRange): Promise<boolean[]> {
     const table = this.#table(name);
-    const casts = table.schema.key
-      .flatMap((key) => table.columns.filter((column) => column.name === key))
-      .map((c) => `::${this.#tracker.types.resolve(c).sql}${c.collation ? ` collate ${c.collation}` : ''}`);
+    const casts = keyColumnsOf(table).map(
+      (c) => `::${this.#tracker.types.resolve(c).sql}${c.collation ? ` collate ${c.collation}` : ''}`,
+    );
     const typed = (values: readonly string[]): string => tupleOf(values.map((value, i) => `${value}${casts[i]}`));
     const columns = casts.map((_, i) => `k${i}`);
     const values = keys.map((key, place) => tupleOf([String(place), ...key.map(quoteLiteral)]));
@@ -187,14 +199,16 @@ export class Slices implements SliceSource {
   /** The next read connects again. */
   disconnect(): void {
     this.#wire?.close();
+    this.#slabs = undefined;
     this.#wire = undefined;
   }
 
   /** Undefined if the statements failed because the table has changed. */
   async #copy(table: CapturedTable, sql: string, groupBytes: number): Promise<Copied | undefined> {
     this.#wire ??= new Wire(await this.#connect());
+    this.#slabs ??= [newSlab(), newSlab()];
     try {
-      const copied = await copyLines(this.#wire, sql, groupBytes);
+      const copied = await copyLines(this.#wire, sql, groupBytes, this.#slabs[1]);
       if (copied.abandoned) this.#drop();
       return copied;
     } catch (error) {

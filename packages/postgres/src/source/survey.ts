@@ -26,7 +26,7 @@ export interface Survey {
 }
 
 /** The order of a backfill, so that a target with the same foreign keys can take it. Cycles are cut anywhere. */
-function parentsFirst(tables: readonly TableInfo[]): TableInfo[] {
+export function parentsFirst(tables: readonly TableInfo[]): TableInfo[] {
   const unvisited = new Map(tables.map((table) => [table.oid, table]));
   const visit = (oid: number): TableInfo[] => {
     const table = unvisited.get(oid);

@@ -97,6 +97,7 @@ export class Tracker {
     const at = await session.endOfLog();
 
     const earlier = this.tracking;
+    const followsReset = this.#context.afterReset && !this.#tracking;
     const rules = digest(settings.rules.map(({ pattern, exclude }) => [pattern.text, exclude]));
     const notices = new Map(earlier.notices.map((notice) => [notice.table, notice]));
     const states: Record<string, TableState> = {};
@@ -121,7 +122,7 @@ export class Tracker {
       } else if (table.backfill || (rules === earlier.rules && table.key && table.info.readable)) {
         // A table that appeared under a pattern is read even without `backfill`: its first rows were not published.
         if (earlier.former.includes(name)) notices.set(name, { table: name, at, truncate: true });
-        else if (this.#context.afterReset) notices.set(name, { table: name, at: lsn, truncate: true });
+        else if (followsReset) notices.set(name, { table: name, at: lsn, truncate: true });
         else backfill.add(name, lsn, false);
       }
       this.#byName.set(name, table);

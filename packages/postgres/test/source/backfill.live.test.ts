@@ -58,6 +58,27 @@ describe.skipIf(!server)('a backfill', () => {
     expect([...replica(tap.changes).values()].map(({ n }) => n)).toEqual(Array(1200).fill(1));
   });
 
+  it('reads and compares a key of a composite type', async () => {
+    const db = await database(
+      server,
+      `create type pair as (a int, b text); create table t (id pair primary key, n int);
+       insert into t select row(i, null)::pair, 0 from generate_series(1, 300) i`,
+    );
+    const tap = await db.tap({ tables: ['t'] }).open();
+    await tap.next();
+    await tap.close();
+    await db.sql('update t set n = 1');
+    await (await tap.open()).drain();
+    await expectReplica(tap.changes, db.sql, 't');
+  });
+
+  it('opens with truncate after a reset, but not for a table that is added later', async () => {
+    const db = await database(server, `${numbers(1)}; create table u (id int primary key); insert into u values (7)`);
+    const tap = await db.tap({ tables: ['t'] }, { afterReset: true }).open();
+    expect(brief(await tap.drain())).toEqual(['truncate', 'snapshot 1']);
+    expect(brief(await (await tap.open({ tables: ['t', 'u'] })).drain())).toEqual(['snapshot 7']);
+  });
+
   it('keeps slices small when rows turn wide', async () => {
     const db = await database(
       server,

@@ -4,11 +4,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { callbackSink, memoryStore, pipeline } from '@tailrace/core';
 import { seededRandom, spawnScript, startProxy, waitFor } from '@tailrace/dev';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { postgresSink, postgresSource } from '../../src/index.ts';
-import { brief, database, suiteServer } from './tap.ts';
+import { afterTest, brief, database, itWaits, suiteServer } from './tap.ts';
 
 const server = await suiteServer({ settings: { wal_sender_timeout: '2s', autovacuum: 'off' } });
+/** For counting the transactions of a whole server. */
+const idleServer = await suiteServer({ settings: { autovacuum: 'off' } });
 
 const T = 'create table t (id int primary key, body text)';
 const fill = (rows) => `insert into t select i, rpad('', 500, md5(i::text)) from generate_series(1, ${rows}) i`;
@@ -23,18 +25,18 @@ const define = (source, sink, options = {}) =>
 
 async function start(...definition) {
   const running = await define(...definition).start();
-  onTestFinished(() => running.stop());
+  afterTest(() => running.stop());
   return running;
 }
 
 /** Gives a function that starts child.ts, each time on the same store. */
 function children(input) {
   const directory = mkdtempSync(join(tmpdir(), 'tailrace-source-'));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
+  afterTest(() => rmSync(directory, { recursive: true }));
   return (more = {}, env = {}) => {
     const args = [JSON.stringify({ directory, ...input, ...more })];
     const child = spawnScript(new URL('child.ts', import.meta.url), { args, env });
-    onTestFinished(() => child.kill());
+    afterTest(() => child.kill());
     return child;
   };
 }
@@ -60,7 +62,7 @@ describe.skipIf(!server)('in a pipeline', () => {
     expect(await db.sql('select from t')).toEqual([]);
   });
 
-  it('confirms nothing that a blocked sink has yet to take, and delivers it after a kill', async () => {
+  itWaits('confirms nothing that a blocked sink has yet to take, and delivers it after a kill', async () => {
     const db = await database(server, T);
     const spawn = children({ url: db.url });
     const blocked = spawn({ blockFrom: 1 });
@@ -68,9 +70,10 @@ describe.skipIf(!server)('in a pipeline', () => {
     const [{ lsn }] = await db.sql('insert into t values (1); select pg_current_wal_insert_lsn() as lsn');
     await blocked.waitForLine('blocked');
     await db.sql('create table unpublished as select 1');
+    const { pid } = await slotOf(db);
     const replies = new Set();
     await waitFor('four more status updates', async () => {
-      const [{ time }] = await db.sql('select max(reply_time)::text as time from pg_stat_replication');
+      const [{ time }] = await db.sql('select reply_time::text as time from pg_stat_replication where pid = $1', [pid]);
       return replies.add(time).size > 4;
     });
     expect(await db.sql('select $1::pg_lsn <= $2 as held', [(await slotOf(db)).confirmed, lsn])).toEqual([
@@ -80,7 +83,7 @@ describe.skipIf(!server)('in a pipeline', () => {
     await spawn().waitForLine('rows 1 1 1');
   });
 
-  it("keeps its connection, and stops reading, while a sink stalls far past the server's timeout", async () => {
+  itWaits("keeps its connection, and stops reading, while a sink stalls far past the server's timeout", async () => {
     const db = await database(server, T);
     let open = () => {};
     const gate = new Promise((resolve) => {
@@ -103,6 +106,35 @@ describe.skipIf(!server)('in a pipeline', () => {
     open();
     await running.caughtUp();
     expect([count, (await slotOf(db)).pid]).toEqual([60_000, pid]);
+  });
+
+  itWaits('stays quiet with its target and checkpoints in the same database', async () => {
+    const db = await database(idleServer, `${T}; insert into t values (1); create schema copies`);
+    const sink = postgresSink({ url: db.url, tables: { 'public.t': 'copies.t' } });
+    const running = await start({ url: db.url, tables: ['public.*'] }, sink);
+    await running.caughtUp();
+    const transactions = async () => (await db.sql('select pg_current_xact_id()::text::int as n'))[0].n;
+    const before = await transactions();
+    // Being idle is the scenario.
+    await sleep(5000);
+    expect((await transactions()) - before).toBeLessThan(10);
+    expect(await db.sql('select id from copies.t')).toEqual([{ id: 1 }]);
+  });
+
+  itWaits('notices a network that has gone silent, and goes on where it was', async () => {
+    const db = await database(server, T);
+    const proxy = await startProxy(db.url);
+    afterTest(() => proxy.stop());
+    const seen = [];
+    const sink = callbackSink(async (changes) => void seen.push(...changes));
+    const running = await start({ url: proxy.url, tables: ['t'] }, sink);
+    await running.caughtUp();
+    proxy.freeze();
+    await db.sql('insert into t values (1)');
+    await waitFor('the silence to be noticed', () => running.status().retrying.join().includes('silent'));
+    proxy.resume();
+    await running.caughtUp();
+    expect(brief(seen)).toEqual(['insert 1']);
   });
 
   it('gets through a transaction larger than its heap, also when killed half-way', async () => {
@@ -186,19 +218,6 @@ describe.skipIf(!server)('in a pipeline', () => {
     }
   });
 
-  it('stays quiet with its target and checkpoints in the same database', async () => {
-    const db = await database(server, `${T}; insert into t values (1); create schema copies`);
-    const sink = postgresSink({ url: db.url, tables: { 'public.t': 'copies.t' } });
-    const running = await start({ url: db.url, tables: ['public.*'] }, sink);
-    await running.caughtUp();
-    const transactions = async () => (await db.sql('select pg_current_xact_id()::text::int as n'))[0].n;
-    const before = await transactions();
-    // Being idle is the scenario.
-    await sleep(5000);
-    expect((await transactions()) - before).toBeLessThan(10);
-    expect(await db.sql('select id from copies.t')).toEqual([{ id: 1 }]);
-  });
-
   it("waits to create its slot while a transaction is open on the target's server", async () => {
     const [db, target] = [await database(server, `${T}; insert into t values (1)`), await database(server)];
     const open = await target.session();
@@ -249,21 +268,5 @@ describe.skipIf(!server)('in a pipeline', () => {
     expect(brief(seen)).toEqual(['snapshot 1', 'truncate', 'snapshot 1']);
     await amnesiac.retire();
     expect(await slotOf(db)).toBeUndefined();
-  });
-
-  it('notices a network that has gone silent, and goes on where it was', async () => {
-    const db = await database(server, T);
-    const proxy = await startProxy(db.url);
-    onTestFinished(() => proxy.stop());
-    const seen = [];
-    const sink = callbackSink(async (changes) => void seen.push(...changes));
-    const running = await start({ url: proxy.url, tables: ['t'] }, sink);
-    await running.caughtUp();
-    proxy.freeze();
-    await db.sql('insert into t values (1)');
-    await waitFor('the silence to be noticed', () => running.status().retrying.join().includes('silent'));
-    proxy.resume();
-    await running.caughtUp();
-    expect(brief(seen)).toEqual(['insert 1']);
   });
 });

@@ -1,16 +1,25 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { isWhole, keyText } from '@tailrace/core';
 import { connect, query, serverForSuite, startPostgres } from '@tailrace/dev';
-import { expect, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { postgresSource } from '../../src/source/source.ts';
 
 export const suiteServer = (options = {}) => serverForSuite(() => startPostgres(options));
+
+const concurrentTest = new AsyncLocalStorage();
+
+/** For a test that mostly waits. It runs beside its neighbours of the same kind. */
+export const itWaits = (name, test) => it.concurrent(name, (context) => concurrentTest.run(context, test));
+
+/** The global `onTestFinished` cannot tell concurrent tests apart. */
+export const afterTest = (cleanUp) => (concurrentTest.getStore()?.onTestFinished ?? onTestFinished)(cleanUp);
 
 /** A new database, with a connection that stays open for the test. */
 export async function database(server, setup = '', url = undefined) {
   url ??= await server.createDatabase();
   const session = async () => {
     const client = await connect(url);
-    onTestFinished(() => client.end());
+    afterTest(() => client.end());
     return async (text, values = undefined) => [await client.query(text, values)].flat().at(-1).rows;
   };
   const sql = await session();
@@ -29,7 +38,7 @@ export class Tap {
     const logger = { debug() {}, info() {}, error() {}, warn: (message) => this.warnings.push(message) };
     const { signal } = new AbortController();
     this.context = { pipeline: 'test', id: 'db', afterReset: false, replay: 0, logger, signal, ...context };
-    onTestFinished(() => this.close());
+    afterTest(() => this.close());
   }
 
   get source() {

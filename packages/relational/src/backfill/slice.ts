@@ -34,7 +34,10 @@ export interface SlicePart {
 
 /** The database's part of a backfill. */
 export interface SliceSource {
-  /** Never called twice at once. Undefined if the table's definition has changed, so that the read must be repeated. */
+  /**
+   * Never called twice at once, and of earlier slices only the latest is still in use. Undefined if the table's
+   * definition has changed, so that the read must be repeated.
+   */
   read(table: string, request: SliceRequest): Promise<Slice | undefined>;
   /** Transactions that may have written to the table and are not visible yet. */
   writers(table: string): Promise<string[]>;
