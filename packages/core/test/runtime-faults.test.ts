@@ -235,6 +235,16 @@ describe('a transaction that spans epochs', () => {
   });
 });
 
+it('takes a source that announces backfills for unfinished until its first chunk', async () => {
+  const source = logSource({ description: { announcesBackfill: true } });
+  const running = await start(({ read, write }) => ({ out: read('in', source).pipe(write(plainSink())) }));
+  await running.caughtUp();
+  expect(running.status().sources.in.backfilling).toBe(true);
+  source.push();
+  await running.caughtUp();
+  expect(running.status().sources.in.backfilling).toBe(false);
+});
+
 it('keeps states apart whose long ids differ only at the end', async () => {
   const [source, sink] = [logSource(), plainSink()];
   const once = (last) => deduplicate({ id: '状'.repeat(60) + last, key: (n) => n });

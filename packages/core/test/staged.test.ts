@@ -145,7 +145,7 @@ describe('the staged commit', () => {
     source.push(7);
     await running.caughtUp();
     await running.stop();
-    expect(Math.max(...store.commits.slice(before).map(({ size }) => size))).toBeLessThan(8);
+    expect(Math.max(...store.commits.slice(before).map((writes) => [...writes].length))).toBeLessThan(8);
     expect(store.keys.filter((key) => key.startsWith('outbox'))).toEqual([]);
   });
 

@@ -79,7 +79,8 @@ describe.each([
 describe('a damaged LMDB store', () => {
   const flipValue = (file) => {
     const contents = readFileSync(file);
-    contents[contents.indexOf('value 500')] ^= 1;
+    // A page that was split still has a stale copy in its free space.
+    while (contents.includes('value 500')) contents[contents.indexOf('value 500')] ^= 1;
     writeFileSync(file, contents);
   };
 

@@ -50,8 +50,9 @@ export function journalSource<T = Change>(options: JournalSourceOptions): Source
     name: 'journal',
 
     async inspect(context) {
-      if (!journalExists(directory)) return { captures };
-      return JournalFile.use(directory, (file) => ({ ...describe(file.read(), nameIn(context), schemas), captures }));
+      const always = { captures, announcesBackfill: true };
+      if (!journalExists(directory)) return always;
+      return JournalFile.use(directory, (file) => ({ ...describe(file.read(), nameIn(context), schemas), ...always }));
     },
 
     async open(context) {

@@ -28,6 +28,8 @@ export interface SourceDescription {
   readonly earlierRun?: string | undefined;
   /** Whether the source honours `SourceContext.replay`. */
   readonly replays?: boolean;
+  /** Its first chunk comes without waiting for input, and says whether a backfill is under way. `replays` implies it. */
+  readonly announcesBackfill?: boolean;
   /**
    * Lets several processes read it at once, each its own splits. With `itself` the system deals the splits out and keeps
    * what is acknowledged, as a consumer group does. With `leases` they are dealt out by `Splits.share`. While

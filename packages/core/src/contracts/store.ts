@@ -20,8 +20,11 @@ export interface KeyValueReader {
   range(range: KeyRange): Iterable<readonly [key: string, value: Uint8Array]>;
 }
 
-/** New values by key; undefined deletes. */
-export type Writes = ReadonlyMap<string, Uint8Array | undefined>;
+/** A key's new value; undefined deletes. */
+export type Write = readonly [key: string, value: Uint8Array | undefined];
+
+/** At most one write for each key. */
+export type Writes = ReadonlyMap<string, Uint8Array | undefined> | readonly Write[];
 
 /** Keeps a pipeline's checkpoint, state and undelivered output, and lets one process at a time use them. */
 export interface Store {

@@ -25,6 +25,10 @@ export function replan(last: Progress, survey: Survey, staysStaged: boolean, sha
     });
   }
 
+  const mayBackfill = (source: string): boolean => {
+    const description = survey.descriptions.get(source);
+    return Boolean(description?.replays || description?.announcesBackfill);
+  };
   const { replay, sources } = planReplay(last, survey, newSources);
   return {
     ...last,
@@ -32,7 +36,7 @@ export function replan(last: Progress, survey: Survey, staysStaged: boolean, sha
     unfinished: {
       ...last.unfinished,
       // A source that can backfill has not shown its rows until its first chunk says otherwise.
-      backfills: [...backfills.filter(isRead), ...newSources.filter((id) => survey.descriptions.get(id)?.replays)],
+      backfills: [...backfills.filter(isRead), ...newSources.filter(mayBackfill)],
       replays: [...replays.filter(isRead), ...sources],
     },
     plan: {

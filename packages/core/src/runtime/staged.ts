@@ -124,13 +124,14 @@ export class StagedStrategy implements Strategy {
     this.#stage = emptyStage();
     writes.set(KEYS.progress, encodeJson(last.progress));
     for (const delivery of this.#deliveries) afterCommit.push(this.backlog(delivery.id).settle(writes, delivery));
+    const all = [...writes];
     for (const [id, state] of this.#states) {
       const prefix = KEYS.state(id);
-      for (const [key, value] of state.beginCommit()) writes.set(prefix + key, value ?? undefined);
+      for (const [key, value] of state.beginCommit()) all.push([prefix + key, value ?? undefined]);
     }
 
     this.isCommitting = true;
-    await this.#store.commit(writes);
+    await this.#store.commit(all);
     this.isCommitting = false;
     for (const state of this.#states.values()) state.endCommit();
     this.committed = last;

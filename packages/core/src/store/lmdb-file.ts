@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { open, type RootDatabase } from 'lmdb';
-import type { KeyRange, KeyValueReader, Writes } from '../contracts/store.ts';
+import type { KeyRange, KeyValueReader, Write, Writes } from '../contracts/store.ts';
 import { messageOf, TailraceError } from '../model/error.ts';
 import { findHeaderDamage } from './lmdb-header.ts';
 
@@ -84,11 +84,12 @@ export class LmdbFile implements KeyValueReader {
     let refusal: { error: unknown } | undefined;
     try {
       await this.#database.transaction(() => {
-        let writes: Writes;
+        let writes: Write[];
         try {
-          writes = decide();
+          // In key order, each page is found and copied once, and neighbours reach the disk together.
+          writes = [...decide()].sort((a, b) => (a[0] < b[0] ? -1 : 1));
           // LMDB would refuse such a key only after taking the writes before it.
-          for (const key of writes.keys())
+          for (const [key] of writes)
             if (key.length > LONGEST_KEY) throw new RangeError(`a key has ${key.length} bytes, over ${LONGEST_KEY}`);
         } catch (error) {
           refusal = { error };

@@ -39,7 +39,7 @@ export function lmdbStore(options: LmdbStoreOptions = {}): Store {
       );
       return {
         ...within(file, CONTENTS),
-        commit: (writes) => lease.commit(() => new Map(Array.from(writes, ([key, value]) => [CONTENTS + key, value]))),
+        commit: (writes) => lease.commit(() => Array.from(writes, ([key, value]) => [CONTENTS + key, value])),
         async close() {
           await lease.release();
           await file.close();

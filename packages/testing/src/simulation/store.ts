@@ -75,7 +75,7 @@ export class StoreServer {
         try {
           await host.call(line, 'store commit', async () => {
             await this.#commit(session, writes);
-            world.log(`${host.name} commits ${writes.size} keys to the store`);
+            world.log(`${host.name} commits ${[...writes].length} keys to the store`);
           });
         } finally {
           isCommitting = false;
