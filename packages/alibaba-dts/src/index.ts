@@ -2,5 +2,6 @@ export { type AlibabaDtsAvro, alibabaDtsAvro, type DtsMessage } from './decoder/
 export type { AlibabaDtsAvroOptions, Assumptions } from './decoder/options.ts';
 export type { Cell, DtsRecord } from './decoder/record.ts';
 export { alibabaDtsSchema } from './decoder/schema.ts';
+export { alibabaDtsCheckpoint } from './source/checkpoints.ts';
 export type { AlibabaDtsSourceOptions, AlibabaDtsStart } from './source/options.ts';
 export { alibabaDtsSource } from './source/source.ts';

@@ -199,6 +199,13 @@ describe('a message', () => {
     expect(read(padded.subarray(1))).toMatchObject({ record: { id: 2n ** 63n - 1n }, changes: [{ op: 'insert' }] });
   });
 
+  it('gives back each name and tag as it was sent, however many there are', () => {
+    const names = ['Ã©', 'é', '', 'x'.repeat(300), ...Array.from({ length: 10_000 }, (_, n) => n.toString(36))];
+    const tags = Object.fromEntries(names.map((name, at) => [name, names.at(-at)]));
+    const value = message({ ...HEARTBEAT, tags });
+    expect([read(value).record.tags, read(value).record.tags]).toEqual([tags, tags]);
+  });
+
   const withoutTags = message({ op: OP.HEARTBEAT, born: null }).subarray(0, -4);
 
   it.each([

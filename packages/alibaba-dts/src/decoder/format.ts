@@ -35,7 +35,7 @@ export function alibabaDtsAvro<Tables = Record<string, Row>>(
     decode: (bytes, { id, version }) => changesOf(readRecord(bytes), id, version),
     read({ value, offset }) {
       const id = `${offset}`;
-      if (!/^\d+$/.test(id)) {
+      if (!(value === null || value instanceof Uint8Array) || !/^\d+$/.test(id)) {
         throw new TailraceError('config', 'read() takes a Kafka message with its value and offset', {
           place: 'alibabaDtsAvro()',
         });

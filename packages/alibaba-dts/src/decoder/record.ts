@@ -1,7 +1,8 @@
 import { checkMessageSize } from '@tailrace/core';
 import { bufferOf, guardFor, refuse, typeOf } from '@tailrace/formats/authoring';
 import avsc, { type Schema, type Type } from 'avsc';
-import { COMMON_FIELDS, OPERATIONS, recordOf, SOURCE_TYPES } from './schema.ts';
+import { RECURRING } from './recurring.ts';
+import { commonFields, OPERATIONS, recordOf, SOURCE_TYPES } from './schema.ts';
 
 export type Operation = (typeof OPERATIONS)[number] | 'UNKNOWN';
 export type SourceType = (typeof SOURCE_TYPES)[number];
@@ -68,10 +69,12 @@ const typeFor = (schema: unknown): Type => avsc.Type.forSchema(schema as Schema,
 /** Two enums are read as numbers, since the vendor's own lists of their symbols differ. */
 const RECORD = typeFor(
   recordOf('Record', {
-    ...COMMON_FIELDS,
+    ...commonFields(RECURRING),
     id: typeOf(['"long"'], { logical: false, defaults: false }),
-    source: recordOf('Source', { sourceType: 'int', version: 'string' }),
+    source: recordOf('Source', { sourceType: 'int', version: RECURRING }),
     operation: 'int',
+    // A map is written as a list of pairs is, and only so can its keys recur.
+    tags: { type: 'array', items: recordOf('Tag', { name: RECURRING, value: RECURRING }) },
   }),
 );
 const LONG = typeFor('long');
@@ -96,6 +99,9 @@ export function readRecord(message: Uint8Array | null): DtsRecord | null {
   const record = decode(RECORD, bytes, 0);
   if (end < bytes.length) guardLong(bytes, end);
   record.bornTimestamp = end < bytes.length ? decode(LONG, bytes, end) : null;
+  const tags: Record<string, string> = {};
+  for (const { name, value } of record.tags) tags[name] = value;
+  record.tags = tags;
   record.operation = OPERATIONS[record.operation] ?? 'UNKNOWN';
   record.source.sourceType = SOURCE_TYPES[record.source.sourceType] ?? 'OTHER';
   const { sourceTimestamp } = record as DtsRecord;

@@ -17,41 +17,41 @@ const enumOf = (name: string, symbols: readonly string[]): object => ({ type: 'e
 const listOf = (items: unknown): unknown[] => ['null', 'string', { type: 'array', items }];
 
 const PART = ['null', 'int'];
-const BRANCHES = {
+const branchesWith = (label: unknown) => ({
   Integer: { precision: 'int', value: 'string' },
-  Character: { charset: 'string', value: 'bytes' },
+  Character: { charset: label, value: 'bytes' },
   Decimal: { value: 'string', precision: 'int', scale: 'int' },
   Float: { value: 'double', precision: 'int', scale: 'int' },
   Timestamp: { timestamp: 'long', millis: 'int' },
   DateTime: { year: PART, month: PART, day: PART, hour: PART, minute: PART, second: PART, millis: PART },
-  TimestampWithTimeZone: { value: 'DateTime', timezone: 'string' },
-  BinaryGeometry: { type: 'string', value: 'bytes' },
-  TextGeometry: { type: 'string', value: 'string' },
-  BinaryObject: { type: 'string', value: 'bytes' },
-  TextObject: { type: 'string', value: 'string' },
-};
+  TimestampWithTimeZone: { value: 'DateTime', timezone: label },
+  BinaryGeometry: { type: label, value: 'bytes' },
+  TextGeometry: { type: label, value: 'string' },
+  BinaryObject: { type: label, value: 'bytes' },
+  TextObject: { type: label, value: 'string' },
+});
 
-/** The fields of both schema versions, in their order on the wire. */
-export const COMMON_FIELDS = {
+/** The fields of both schema versions, in their order on the wire. `label` is the type of the strings that recur. */
+export const commonFields = (label: unknown): Record<string, unknown> => ({
   version: 'int',
   id: 'long',
   sourceTimestamp: 'long',
   sourcePosition: 'string',
   safeSourcePosition: 'string',
-  sourceTxid: 'string',
+  sourceTxid: label,
   source: recordOf('Source', { sourceType: enumOf('SourceType', SOURCE_TYPES), version: 'string' }),
   operation: enumOf('Operation', OPERATIONS),
-  objectName: ['null', 'string'],
+  objectName: ['null', label],
   processTimestamps: ['null', { type: 'array', items: 'long' }],
   tags: { type: 'map', values: 'string' },
-  fields: listOf(recordOf('Field', { name: 'string', dataTypeNumber: 'int' })),
+  fields: listOf(recordOf('Field', { name: label, dataTypeNumber: 'int' })),
   beforeImages: listOf([
     'null',
-    ...Object.entries(BRANCHES).map(([name, fields]) => recordOf(name, fields)),
+    ...Object.entries(branchesWith(label)).map(([name, fields]) => recordOf(name, fields)),
     enumOf('EmptyObject', ['NULL', 'NONE']),
   ]),
-  afterImages: listOf(['null', ...Object.keys(BRANCHES), 'EmptyObject']),
-};
+  afterImages: listOf(['null', ...Object.keys(branchesWith(label)), 'EmptyObject']),
+});
 
 /** The newer Avro schema, without its namespace. With it and any Avro library, a test can make messages. */
-export const alibabaDtsSchema: object = recordOf('Record', { ...COMMON_FIELDS, bornTimestamp: 'long' });
+export const alibabaDtsSchema: object = recordOf('Record', { ...commonFields('string'), bornTimestamp: 'long' });

@@ -5,7 +5,6 @@ import {
   NANOS,
   nanosOfTimestamp,
   plainDate,
-  plainTimestamp,
   printInterval,
   quoted,
   refuse,
@@ -21,13 +20,21 @@ const DAY_SECONDS = 86_400;
 const OFFSET = /^(?:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?$/i;
 const zones = new LRUCache<string, Zone>({ max: 1000 });
 
-const padded = (part: number, digits = 2): string => `${part}`.padStart(digits, '0');
+const TWO_DIGITS = Array.from({ length: 100 }, (_, part) => `${part}`.padStart(2, '0'));
+const dates = new LRUCache<number, string>({ max: 10_000, memoMethod: dateOfDays });
+
+const padded = (part: number): string => TWO_DIGITS[part] ?? `${part}`;
+const isBelow = (part: number, limit: number): boolean => part >= 0 && part < limit;
 const clockOf = (hour: number, minute: number, second: number): string =>
   `${padded(hour)}:${padded(minute)}:${padded(second)}`;
 
 function fractionOf(nanos: number): string {
   if (nanos < 0) refuse('its fraction is negative');
-  return nanos === 0 ? '' : `.${padded(nanos, 9).replace(/0+$/, '')}`;
+  if (nanos === 0) return '';
+  // The leading 1 keeps the zeros after the point.
+  let digits = 1e9 + nanos;
+  while (digits % 10 === 0) digits /= 10;
+  return `.${`${digits}`.slice(1)}`;
 }
 
 /** Seconds since 1970 as an ISO string in UTC. */
@@ -35,7 +42,7 @@ export function instantAt(seconds: number, nanos = 0): string {
   const days = Math.floor(seconds / DAY_SECONDS);
   const rest = seconds - days * DAY_SECONDS;
   const clock = clockOf(Math.floor(rest / 3600), Math.floor(rest / 60) % 60, rest % 60);
-  return `${dateOfDays(days)}T${clock}${fractionOf(nanos)}Z`;
+  return `${dates.memo(days)}T${clock}${fractionOf(nanos)}Z`;
 }
 
 /** As `+08:00`; undefined for a zone's name. */
@@ -70,14 +77,14 @@ export class Times {
 
   date(parts: DateTime): string | null {
     if (parts.hour || parts.minute || parts.second || parts.millis) refuse('it has a time of day');
-    const day = this.#day(parts);
-    return day && plainDate(day);
+    return this.#day(parts);
   }
 
   timestamp(parts: DateTime): string | null {
     const day = this.#day(parts);
-    const clock = clockOf(parts.hour ?? 0, parts.minute ?? 0, parts.second ?? 0);
-    return day && plainTimestamp(`${day}T${clock}${fractionOf(this.#nanos(parts))}`);
+    const [hour, minute, second] = [parts.hour ?? 0, parts.minute ?? 0, parts.second ?? 0];
+    if (!isBelow(hour, 24) || !isBelow(minute, 60) || !isBelow(second, 60)) refuse('it is not a time of day');
+    return day && `${day}T${clockOf(hour, minute, second)}${fractionOf(this.#nanos(parts))}`;
   }
 
   time(parts: DateTime): string {
@@ -109,7 +116,8 @@ export class Times {
     if (year === null || month === null || day === null) return refuse('it has no whole date');
     if (month === 0 || day === 0) return this.#zeroDate();
     if (year < 0) refuse('its year is negative, and DTS does not say how it counts years before 1 AD');
-    return `${padded(year, 4)}-${padded(month)}-${padded(day)}`;
+    const text = `${year < 1000 ? `${year}`.padStart(4, '0') : year}-${padded(month)}-${padded(day)}`;
+    return year < 10_000 && isBelow(month, 13) && isBelow(day, 29) ? text : plainDate(text);
   }
 
   #zeroDate(): null {

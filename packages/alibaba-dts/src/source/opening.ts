@@ -45,7 +45,7 @@ function begin(at: Context, { mode, start, group }: SourceSettings): Promise<Ope
       remedy: 'Start again with a start at or before the last change that was delivered.',
     });
   }
-  const target = saved ?? (typeof start === 'object' ? { ...start, count: 0 } : undefined);
+  const target = saved ?? (typeof start === 'object' ? start : undefined);
   const origin = target ? describe(target.second) : 'its oldest record';
   at.logger.info(`topic "${at.topic}" is read from ${origin}${saved ? `, where group "${group}" stands` : ''}`);
   return openingAt(target, at, null);

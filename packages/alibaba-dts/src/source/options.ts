@@ -8,8 +8,10 @@ import {
 } from '@tailrace/kafka';
 import { z } from 'zod';
 import { type AlibabaDtsAvroOptions, decoderOptions } from '../decoder/options.ts';
+import { targetOf } from './checkpoints.ts';
+import type { Target } from './place.ts';
 
-/** A checkpoint is `<seconds>` or `<seconds>@<offset>`, as the console and the vendor's SDK write it. */
+/** A checkpoint is `<seconds>` or `<seconds>@<offset>`, as the vendor's SDK writes it, or `alibabaDtsCheckpoint`'s. */
 export type AlibabaDtsStart = 'earliest' | (string & {}) | number | { readonly time: TimeOption };
 
 export interface AlibabaDtsSourceOptions
@@ -30,20 +32,16 @@ export interface AlibabaDtsSourceOptions
   readonly maxTransactionBytes?: number | undefined;
 }
 
-export interface StartingPoint {
-  readonly second: number;
-  /** The first record to deliver, in decimal. */
-  readonly offset?: string | undefined;
-}
-
 const START_RULE = "expected 'earliest', { time }, or a checkpoint in seconds such as 1696984408 or '1696984408@1200'";
 const SECONDS = /^[1-9]\d{9}$/;
 
-function startOf(given: string | number, context: z.RefinementCtx): 'earliest' | StartingPoint {
+function startOf(given: string | number, context: z.RefinementCtx): 'earliest' | Target {
   const text = `${given}`.trim().toLowerCase();
   if (text === 'earliest') return text;
+  const saved = text.includes('|') && targetOf(text);
+  if (saved) return saved;
   const [, seconds = '', offset] = /^(\d+)(?:\s*@\s*(\d{1,19}))?$/.exec(text) ?? [];
-  if (SECONDS.test(seconds)) return { second: Number(seconds), offset };
+  if (SECONDS.test(seconds)) return { second: Number(seconds), count: 0, offset };
   if (SECONDS.test(offset ?? '')) context.addIssue("the time comes first; Flink's state has the offset first");
   else context.addIssue(seconds.length === 13 ? 'a checkpoint counts seconds, not milliseconds' : START_RULE);
   return z.NEVER;
@@ -51,8 +49,8 @@ function startOf(given: string | number, context: z.RefinementCtx): 'earliest' |
 
 const start = z
   .union([z.string(), z.number(), z.strictObject({ time: timeOption })], START_RULE)
-  .transform((given, context): 'earliest' | StartingPoint =>
-    typeof given === 'object' ? { second: Math.floor(given.time / 1000) } : startOf(given, context),
+  .transform((given, context): 'earliest' | Target =>
+    typeof given === 'object' ? { second: Math.floor(given.time / 1000), count: 0 } : startOf(given, context),
   );
 
 export const sourceOptions = connectionOptions.omit({ sasl: true }).extend({

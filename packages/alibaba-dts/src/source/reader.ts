@@ -14,6 +14,9 @@ interface Held {
   bytes: number;
 }
 
+/** Holding a small transaction keeps those before it from waiting for its end. */
+const SMALL_TRANSACTION_BYTES = 256 * 1024;
+
 const idOf = (begin: DtsRecord): string => transactionOf(begin) ?? begin.sourcePosition;
 
 /** Follows the feed's one partition: numbers its changes, groups them into transactions and drops what was delivered. */
@@ -28,7 +31,7 @@ export class FeedReader implements PartitionReader<Change, State> {
   #transaction: Transaction | null = null;
   #held: Held | undefined;
 
-  /** With `holdLimit`, a transaction's changes are held back until it ends, up to so many bytes. */
+  /** With `holdLimit` no transaction is passed on in parts, and one of more bytes is refused. */
   constructor({ from, place, seek, transaction }: Opening, changes: ChangeReader, holdLimit: number | undefined) {
     this.from = from;
     this.#changes = changes;
@@ -113,23 +116,34 @@ export class FeedReader implements PartitionReader<Change, State> {
     if (!transaction) output.countTransaction();
     if (!held) return;
     held.bytes += size;
-    if (held.bytes <= (this.#holdLimit as number)) return;
-    throw new TailraceError('config', `a transaction is larger than maxTransactionBytes, which is ${this.#holdLimit}`, {
-      remedy: "Raise it, or use mode: 'assign', which passes a transaction on in parts.",
-    });
+    if (held.bytes <= (this.#holdLimit ?? SMALL_TRANSACTION_BYTES)) return;
+    if (this.#holdLimit !== undefined) {
+      throw new TailraceError(
+        'config',
+        `a transaction is larger than maxTransactionBytes, which is ${this.#holdLimit}`,
+        {
+          remedy: "Raise it, or use mode: 'assign', which passes a transaction on in parts.",
+        },
+      );
+    }
+    this.#release(output);
   }
 
   #begin(transaction: Transaction, offset: bigint): void {
     this.#transaction = transaction;
-    if (this.#holdLimit === undefined) return;
+    if (this.#holdLimit === undefined && transaction.hasChanges) return;
     this.#held = { state: { ...this.state(), heldFrom: `${offset}` }, changes: [], bytes: 0 };
   }
 
-  #end(output: ReaderOutput<Change>): void {
+  #release(output: ReaderOutput<Change>): void {
     const { changes = [], bytes = 0 } = this.#held ?? {};
     for (const change of changes) output.emit(change, change === changes[0] ? bytes : 0);
+    this.#held = undefined;
+  }
+
+  #end(output: ReaderOutput<Change>): void {
+    this.#release(output);
     if (this.#transaction?.hasChanges) output.countTransaction();
     this.#transaction = null;
-    this.#held = undefined;
   }
 }

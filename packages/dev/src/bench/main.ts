@@ -8,6 +8,7 @@ const BENCHMARKS: Record<string, () => Promise<{ benchmark: Benchmark }>> = {
   'postgres-large-transaction': () => import('./postgres-large-transaction.ts'),
   'live-view': () => import('./live-view.ts'),
   'kafka-copy': () => import('./kafka-copy.ts'),
+  'alibaba-dts': () => import('./alibaba-dts.ts'),
   'staged-commit': () => import('./staged-commit.ts'),
   'state-size': () => import('./state-size.ts'),
 };

@@ -1,0 +1,34 @@
+import type { DecoderInput } from './alibaba-dts-decoder.ts';
+import { type Benchmark, type Measurement, measurementOf, median, repeat, startChild } from './harness.ts';
+
+const MESSAGES = 300_000;
+const LONGER = 4;
+
+async function decode(input: DecoderInput): Promise<Measurement> {
+  const measurement = await measurementOf(startChild(new URL('./alibaba-dts-decoder.ts', import.meta.url), input));
+  if (measurement.count !== input.messages) throw new Error(`${input.decoder} gave ${measurement.count} rows`);
+  return measurement;
+}
+
+/** Decodes the same messages to changes, and with avsc alone. */
+export const benchmark: Benchmark = async function* () {
+  const runs = await repeat(async () => ({
+    bare: await decode({ decoder: 'avsc', messages: MESSAGES }),
+    ours: await decode({ decoder: 'tailrace', messages: MESSAGES }),
+    long: await decode({ decoder: 'tailrace', messages: LONGER * MESSAGES }),
+  }));
+  yield {
+    what: 'decoding to changes',
+    value: median(runs.map(({ ours }) => MESSAGES / ours.seconds)),
+    unit: 'messages/s',
+    baseline: { name: 'avsc alone', value: median(runs.map(({ bare }) => MESSAGES / bare.seconds)) },
+    goal: { atLeast: 0.5 },
+  };
+  yield {
+    what: `peak memory for ${LONGER} times the messages`,
+    value: median(runs.map(({ long }) => long.peakMegabytes)),
+    unit: 'MB',
+    baseline: { name: 'the shorter run', value: median(runs.map(({ ours }) => ours.peakMegabytes)) },
+    goal: { atMost: 1.2 },
+  };
+};
