@@ -6,6 +6,7 @@ import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { lock } from 'proper-lockfile';
 import { isRoot } from './account.ts';
+import { ServerUnavailable } from './unavailable.ts';
 
 /** Where installed programs are kept. Not in root's home, which the account that runs its servers cannot enter. */
 export function cacheDir(): string {
@@ -49,4 +50,15 @@ export function condaBinDir(name: string, major: number): Promise<string> {
     await writeFile(marker, '');
     return binDir;
   });
+}
+
+/** The path of a server from a conda-forge package. */
+export async function condaProgram(name: string, major: number, program: string): Promise<string> {
+  try {
+    return join(await condaBinDir(name, major), program);
+  } catch (error) {
+    throw new ServerUnavailable(
+      `${name} ${major} could not be installed from conda-forge: ${(error as Error).message}`,
+    );
+  }
 }

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { isRoot } from './account.ts';
-import { cacheDir, isOnPath, withInstallLock } from './install.ts';
+import { cacheDir, withInstallLock } from './install.ts';
+import { requireProgram } from './programs.ts';
 import { ServerUnavailable } from './unavailable.ts';
 
 const run = promisify(execFile);
@@ -14,33 +14,6 @@ const run = promisify(execFile);
 export const QUICK_JVM = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData', '-XX:MetaspaceSize=128m'];
 
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
-
-const PACKAGES = {
-  java: { debian: 'default-jdk-headless', brew: 'openjdk' },
-  mvn: { debian: 'maven', brew: 'maven' },
-  kcat: { debian: 'kcat', brew: 'kcat' },
-};
-
-/** Makes sure that a program is on the PATH, installing it with apt-get where that needs no password. */
-export async function requireProgram(program: keyof typeof PACKAGES): Promise<void> {
-  if (isOnPath(program)) return;
-  const { debian, brew } = PACKAGES[program];
-  let failure = '';
-  if (isRoot && isOnPath('apt-get')) {
-    await withInstallLock(async () => {
-      if (isOnPath(program)) return;
-      process.stderr.write(`Installing ${debian} with apt-get (once)\n`);
-      const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-      await run('apt-get', ['update', '-qq'], { env });
-      await run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', debian], { env });
-    }).catch((error: Error) => {
-      failure = `\n  (${error.message.trim()})`;
-    });
-    if (isOnPath(program)) return;
-  }
-  const command = process.platform === 'darwin' ? `brew install ${brew}` : `sudo apt-get install -y ${debian}`;
-  throw new ServerUnavailable(`${program} is not installed. To install it, run: ${command}${failure}`);
-}
 
 /**
  * A class path with these Maven artifacts (`group:artifact:version`) and all that they need at run time. They are

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { isRoot, serverAccount } from './account.ts';
 import { condaBinDir, isOnPath, pathDirs, withInstallLock } from './install.ts';
+import { canInstallFromDebian, installFromDebian } from './programs.ts';
 import { ServerUnavailable } from './unavailable.ts';
 
 const OLDEST_MAJOR = 14;
@@ -77,7 +78,7 @@ async function install(major: number | undefined): Promise<string> {
     installing.catch((error: Error) => void failures.push(error.message.trim()));
 
   let binDir = await attempt(condaBinDir('postgresql', major ?? INSTALLED_MAJOR));
-  if (isRoot && isOnPath('apt-get')) binDir ??= await attempt(installFromDebian(debianPackage, major));
+  if (canInstallFromDebian()) binDir ??= await attempt(debianBinDir(debianPackage, major));
   if (binDir) return binDir;
 
   const command =
@@ -92,14 +93,9 @@ async function install(major: number | undefined): Promise<string> {
   );
 }
 
-function installFromDebian(name: string, major: number | undefined): Promise<string | undefined> {
+function debianBinDir(name: string, major: number | undefined): Promise<string | undefined> {
   return withInstallLock(async () => {
-    const installedMeanwhile = await findInstalled(major);
-    if (installedMeanwhile) return installedMeanwhile;
-    process.stderr.write(`Installing ${name} with apt-get (once)\n`);
-    const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-    await run('apt-get', ['update', '-qq'], { env });
-    await run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', name], { env });
+    if (!(await findInstalled(major))) await installFromDebian(name);
     return findInstalled(major);
   });
 }

@@ -6,7 +6,8 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { query } from '../testing/query.ts';
 import { serverAccount as account } from './account.ts';
-import { freePort, LOOPBACK } from './ports.ts';
+import { createCertificate } from './certificate.ts';
+import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
 import { postgresBinDir } from './postgres-programs.ts';
 import { cleanUpAfterExit } from './watchdog.ts';
 
@@ -54,8 +55,6 @@ const DEFAULT_SETTINGS: Settings = {
   timezone: 'UTC',
 };
 
-const PORT_ATTEMPTS = 5;
-
 // Twice, because an initdb or a start that outlived its owner may still be writing during the first round.
 const CLEAN_UP = `clean() { "$1/pg_ctl" stop -m immediate -D "$2/data"; rm -rf "$2"; }
 clean "$@" || { sleep 2; clean "$@"; }`;
@@ -82,9 +81,15 @@ export async function startPostgres({ settings = {}, tls = false }: PostgresOpti
 
   try {
     const password = await initialise(run, binDir, home);
-    const certificate = tls ? await createCertificate(run, home) : undefined;
-    await configure(dataDir, { ...DEFAULT_SETTINGS, ...certificate, ...settings });
-    const port = await startOnFreePort(dataDir, () => control('start'));
+    const certificate = tls ? await createCertificate(home, account) : undefined;
+    const ssl = certificate && { ssl: 'on', ssl_cert_file: certificate.certFile, ssl_key_file: certificate.keyFile };
+    await configure(dataDir, { ...DEFAULT_SETTINGS, ...ssl, ...settings });
+    const port = await retryingTakenPorts(async () => {
+      const port = await freePort();
+      await configure(dataDir, { port });
+      await control('start');
+      return port;
+    });
     const urlOf = (database: string): string =>
       `postgres://postgres:${password}@${LOOPBACK}:${port}/${encodeURIComponent(database)}`;
     let databases = 0;
@@ -94,7 +99,7 @@ export async function startPostgres({ settings = {}, tls = false }: PostgresOpti
       binDir,
       dataDir,
       logFile,
-      caFile: certificate?.ssl_cert_file,
+      caFile: certificate?.certFile,
       async createDatabase(name = `db_${++databases}`) {
         await query(urlOf('postgres'), `create database "${name.replaceAll('"', '""')}"`);
         return urlOf(name);
@@ -126,32 +131,7 @@ async function initialise(run: Run, binDir: string, home: string): Promise<strin
   return password;
 }
 
-async function createCertificate(run: Run, home: string) {
-  const files = { ssl_cert_file: join(home, 'server.crt'), ssl_key_file: join(home, 'server.key') };
-  await run('openssl', [
-    ...['req', '-x509', '-nodes', '-days', '30', '-newkey', 'rsa:2048'],
-    ...['-subj', `/CN=${LOOPBACK}`, '-addext', `subjectAltName=IP:${LOOPBACK}`],
-    ...['-out', files.ssl_cert_file, '-keyout', files.ssl_key_file],
-  ]);
-  await run('chmod', ['600', files.ssl_key_file]);
-  return { ssl: 'on', ...files };
-}
-
 function configure(dataDir: string, settings: Settings): Promise<void> {
   const lines = Object.entries(settings).map(([name, value]) => `${name} = '${String(value).replaceAll("'", "''")}'\n`);
   return appendFile(join(dataDir, 'postgresql.conf'), lines.join(''));
-}
-
-/** Another process can take a free port before the server binds it, so that one failure is tried again. */
-async function startOnFreePort(dataDir: string, start: () => Promise<void>): Promise<number> {
-  for (let attempt = 1; ; attempt++) {
-    const port = await freePort();
-    await configure(dataDir, { port });
-    try {
-      await start();
-      return port;
-    } catch (error) {
-      if (attempt === PORT_ATTEMPTS || !String(error).includes('Address already in use')) throw error;
-    }
-  }
 }

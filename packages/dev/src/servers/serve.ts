@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { startKafka } from './kafka.ts';
 import { startKinesis, startKinesisLocal } from './kinesis.ts';
+import { startMongodb } from './mongodb.ts';
+import { startMariadb, startMysql } from './mysql.ts';
 import { startPostgres } from './postgres.ts';
 
 type Server = ({ url: string } | { endpoint: string }) & { stop(): Promise<void> };
@@ -10,6 +12,9 @@ const SERVERS = new Map<string, () => Promise<Server>>([
   ['kinesis', startKinesis],
   ['kinesis-local', startKinesisLocal],
   ['kafka', startKafka],
+  ['mysql', startMysql],
+  ['mariadb', startMariadb],
+  ['mongodb', startMongodb],
 ]);
 
 function fail(message: string, code: number): never {

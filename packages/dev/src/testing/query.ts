@@ -1,3 +1,4 @@
+import type { Connection } from 'mysql2/promise';
 import pg from 'pg';
 
 /**
@@ -25,4 +26,34 @@ export async function connect(url: string): Promise<pg.Client> {
   client.on('error', () => {});
   await client.connect();
   return client;
+}
+
+/** Runs one or more statements on MySQL or MariaDB and gives the last one's rows. Big numbers and dates are text. */
+export async function queryMysql<Row = Record<string, unknown>>(
+  url: string,
+  sql: string,
+  values?: unknown[],
+): Promise<Row[]> {
+  const connection = await connectMysql(url);
+  try {
+    const [rows, fields] = await connection.query(sql, values);
+    const isSeveral = fields?.some((entry) => !entry || Array.isArray(entry));
+    const last = isSeveral ? (rows as unknown[]).at(-1) : rows;
+    return Array.isArray(last) ? last : [];
+  } finally {
+    connection.destroy();
+  }
+}
+
+/** Opens a connection to MySQL or MariaDB. The caller ends it. */
+export async function connectMysql(url: string): Promise<Connection> {
+  const { createConnection } = await import('mysql2/promise');
+  const exact = { supportBigNumbers: true, dateStrings: true, jsonStrings: true };
+  const connection = await createConnection({
+    uri: url,
+    multipleStatements: true,
+    allowPublicKeyRetrieval: true,
+    ...exact,
+  });
+  return connection.on('error', () => {});
 }

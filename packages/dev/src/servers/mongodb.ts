@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { waitFor } from '../testing/wait-for.ts';
+import { condaProgram } from './install.ts';
+import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
+import { ServerProcess } from './server-process.ts';
+import { scratchDir } from './watchdog.ts';
+
+export interface MongodbOptions {
+  /** More arguments for mongod: `['--oplogSize', '1']`. */
+  args?: readonly string[];
+}
+
+export interface MongodbServer {
+  /** The root user, password included, and no database. */
+  readonly url: string;
+  readonly port: number;
+  readonly logFile: string;
+  /** The URL of a database that nothing has used yet. */
+  createDatabase(name?: string): string;
+  /** Shuts down cleanly and starts again on the same port. */
+  restart(): Promise<void>;
+  /** Kills the server. It stays down until `start()`. */
+  crash(): Promise<void>;
+  start(): Promise<void>;
+  /** Ends the server and deletes its files. */
+  stop(): Promise<void>;
+}
+
+type Command = (command: Record<string, unknown>) => Promise<Record<string, unknown>>;
+
+const REPLICA_SET = 'tailrace';
+const PARAMETERS = ['diagnosticDataCollectionEnabled=false', 'shutdownTimeoutMillisForSignaledShutdown=0'];
+
+/** Starts a throwaway one-node MongoDB replica set on a free loopback port. */
+export const startMongodb = (options: MongodbOptions = {}): Promise<MongodbServer> =>
+  retryingTakenPorts(() => start(options));
+
+async function start({ args: given = [] }: MongodbOptions): Promise<MongodbServer> {
+  const program = await condaProgram('mongodb', 8, 'mongod');
+  const home = scratchDir('mongodb');
+  const [port, password] = [await freePort(), randomBytes(12).toString('hex')];
+  const host = `${LOOPBACK}:${port}`;
+  const [keyFile, logFile] = [join(home.path, 'key'), join(home.path, 'server.log')];
+  const args = (): string[] => [
+    ...['--bind_ip', LOOPBACK, '--port', String(port), '--nounixsocket', '--dbpath', home.path],
+    ...['--replSet', REPLICA_SET, '--keyFile', keyFile, '--wiredTigerCacheSizeGB', '0.25'],
+    ...PARAMETERS.flatMap((parameter) => ['--setParameter', parameter]),
+    ...given,
+  ];
+  const server = new ServerProcess({ name: 'MongoDB', program, args, logFile, ready: 'Waiting for connections' });
+  const stop = (): Promise<void> => server.end('SIGKILL').then(home.remove);
+  const startAgain = (): Promise<void> => server.start().then(() => asAdmin(host, untilPrimary));
+
+  try {
+    await writeFile(keyFile, randomBytes(24).toString('hex'), { mode: 0o600 });
+    await server.start();
+    // Until the first user exists, loopback clients need no password.
+    await asAdmin(host, async (command) => {
+      await command({ replSetInitiate: { _id: REPLICA_SET, members: [{ _id: 0, host }] } });
+      await untilPrimary(command);
+      await command({ createUser: 'admin', pwd: password, roles: ['root'] });
+    });
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+
+  const urlOf = (database: string): string =>
+    `mongodb://admin:${password}@${host}/${encodeURIComponent(database)}?authSource=admin&directConnection=true`;
+  let databases = 0;
+  return {
+    url: urlOf(''),
+    port,
+    logFile,
+    createDatabase: (name = `db_${++databases}`) => urlOf(name),
+    restart: () => server.end('SIGTERM').then(startAgain),
+    crash: () => server.end('SIGKILL'),
+    start: startAgain,
+    stop,
+  };
+}
+
+async function asAdmin(host: string, work: (command: Command) => Promise<void>): Promise<void> {
+  const { MongoClient } = await import('mongodb');
+  const client = new MongoClient(`mongodb://${host}/?directConnection=true`);
+  try {
+    await work((command) => client.db('admin').command(command));
+  } finally {
+    await client.close();
+  }
+}
+
+async function untilPrimary(command: Command): Promise<void> {
+  const isPrimary = async (): Promise<unknown> => (await command({ hello: 1 })).isWritablePrimary;
+  await waitFor('MongoDB to elect itself', isPrimary, { timeout: 60_000, interval: 25 });
+}
