@@ -3,7 +3,9 @@ import { type Figure, measurementOf, median, repeat, startChild } from './harnes
 import type { EngineInput } from './live-view-engines.ts';
 
 const ORDERS = 100_000;
-const CHANGES = 400_000;
+const CHANGES = 300_000;
+/** Fewer, so that it takes about as long. */
+const BASELINE_CHANGES = 100_000;
 const HEAP_LIMIT = '--max-old-space-size=512';
 const STORES = [
   { engine: 'memory', store: 'the memory store', atLeast: 5 },
@@ -14,7 +16,8 @@ async function changesPerSecond(engine: EngineInput['engine'], orders: number): 
   const rates = await repeat(async () => {
     const directory = scratchDir('live-view');
     try {
-      const input: EngineInput = { engine, orders, changes: CHANGES, directory: directory.path };
+      const changes = engine === 'db-ivm' ? BASELINE_CHANGES : CHANGES;
+      const input: EngineInput = { engine, orders, changes, directory: directory.path };
       const child = startChild(new URL('live-view-engines.ts', import.meta.url), input, [HEAP_LIMIT]);
       const { count, seconds } = await measurementOf(child);
       return count / seconds;

@@ -53,6 +53,10 @@ export class Bag extends Cell {
     return Buffer.concat([Uint8Array.of(SPREAD), encodeRow([this.total, this.size])]);
   }
 
+  override encodeAsText(): string {
+    return this.packed ?? super.encodeAsText();
+  }
+
   override heap(storedLength: number): number {
     return this.decoded || this.only ? this.charged : storedLength;
   }

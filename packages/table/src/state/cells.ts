@@ -1,5 +1,5 @@
 import type { Loggable, Logged, Segment } from './redo-log.ts';
-import { deleteRange, pastPrefix, shorten } from './space.ts';
+import { deleteRange, pastPrefix, shorten, toText } from './space.ts';
 import type { Cached, Storage } from './storage.ts';
 
 /** What a map entry, a key and a small object take on the heap. */
@@ -40,6 +40,12 @@ export abstract class Cell implements Logged {
 
   /** Undefined for a cell that holds nothing. */
   abstract encode(): Uint8Array | undefined;
+
+  /** Empty for a cell that holds nothing. */
+  encodeAsText(): string {
+    const bytes = this.encode();
+    return bytes ? toText(bytes) : '';
+  }
 
   /** About how much heap the decoded form takes, given the length of the stored one. */
   heap(storedLength: number): number {
@@ -122,14 +128,15 @@ export class Cells<C extends Cell> implements Cached {
 
   readonly #kind: Loggable<C> = {
     keyOf: (cell) => this.#prefix + cell.key,
-    encode: (cell) => {
-      const bytes = cell.encode();
-      this.recharge(cell, cell.heap(bytes?.length ?? 0));
-      return bytes;
+    textOf: (cell) => {
+      const text = cell.encodeAsText();
+      this.recharge(cell, cell.heap(text.length));
+      return text;
     },
     weightOf: (cell) => CELL_OVERHEAD + cell.key.length + cell.charged,
     save: (cell) => {
-      const bytes = this.#kind.encode(cell);
+      const bytes = cell.encode();
+      this.recharge(cell, cell.heap(bytes?.length ?? 0));
       if (bytes) this.#storage.state.set(this.#prefix + cell.key, bytes);
       else if (cell.stored) this.#storage.state.delete(this.#prefix + cell.key);
       cell.stored = bytes !== undefined;

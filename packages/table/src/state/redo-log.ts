@@ -1,12 +1,15 @@
 import type { State } from '@tailrace/core';
-import { decodeRow, encodeRow, type Value } from '../values/index.ts';
-import { numberKey, pastPrefix, scan } from './space.ts';
+import { numberKey, pastPrefix, scan, toBytes, toText } from './space.ts';
 
 /** Between the manifest and the spaces. */
 const PREFIX = '\x01';
 const VALUES_PER_SEGMENT = 2048;
+/** The lengths of a key (two bytes) and of its value (four), ahead of both. */
+const HEADER = 6;
 /** What a segment costs beyond its values, so that small ones cannot pile up either. */
 const SEGMENT_OVERHEAD = 4096;
+
+const byte = String.fromCharCode;
 
 /** A value that stays in memory while the log has a newer one than its own key does. */
 export interface Logged {
@@ -25,7 +28,8 @@ export interface Segment {
 /** How to store one kind of value. */
 export interface Loggable<T> {
   keyOf(item: T): string;
-  encode(item: T): Uint8Array | undefined;
+  /** The stored bytes as text; empty to delete. */
+  textOf(item: T): string;
   weightOf(item: T): number;
   /** Writes it under its own key. */
   save(item: T): void;
@@ -50,10 +54,8 @@ export class RedoLog {
   /** Puts what an earlier run logged where it belongs. */
   static recover(state: State): void {
     for (const [segment, bytes] of scan(state, PREFIX, pastPrefix(PREFIX))) {
-      const contents = decodeRow(bytes);
-      for (let at = 0; at < contents.length; at += 2) {
-        const [key, value] = [contents[at] as string, contents[at + 1] as Uint8Array | null];
-        if (value) state.set(key, value);
+      for (const [key, value] of decodeMembers(bytes)) {
+        if (value) state.set(key, toBytes(value));
         else state.delete(key);
       }
       state.delete(segment);
@@ -100,7 +102,30 @@ export class RedoLog {
 }
 
 function encodeMembers<T>(members: readonly T[], kind: Loggable<T>): Uint8Array {
-  const keysAndValues: Value[] = [];
-  for (const member of members) keysAndValues.push(kind.keyOf(member), kind.encode(member) ?? null);
-  return encodeRow(keysAndValues);
+  const parts: string[] = [];
+  for (const member of members) {
+    const key = kind.keyOf(member);
+    const value = kind.textOf(member);
+    const size = value.length;
+    const header = byte(
+      key.length >> 8,
+      key.length & 255,
+      size >>> 24,
+      (size >> 16) & 255,
+      (size >> 8) & 255,
+      size & 255,
+    );
+    parts.push(header, key, value);
+  }
+  return toBytes(parts.join(''));
+}
+
+function* decodeMembers(bytes: Uint8Array): Generator<readonly [key: string, value: string]> {
+  const lengths = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let at = 0; at < bytes.length; ) {
+    const valueStart = at + HEADER + lengths.getUint16(at);
+    const end = valueStart + lengths.getUint32(at + 2);
+    yield [toText(bytes.subarray(at + HEADER, valueStart)), toText(bytes.subarray(valueStart, end))];
+    at = end;
+  }
 }
