@@ -186,14 +186,22 @@ describe.skipIf(!isReady).concurrent("YugabyteDB's messages in Kafka, some of th
     });
     const consumer = reading(source, url, { create: CREATE, select: SELECT, step: deduplicate({ id: 'resent' }) });
 
-    // The connector restarts twice, each time between a delete and its tombstone, and goes back to before a delete.
-    const [first, second] = [40, 60].map((from) => messages.findIndex(({ value }, at) => at > from && !value));
+    // A row that is updated, deleted and later inserted again.
+    const ofRow = (id) => messages.filter(({ key }) => key.includes(`"value":${id},`));
+    const [update, tombstone] = rows
+      .flatMap(({ id }) => ofRow(id).map((message, at, all) => [message, all[at + 2]]))
+      .find(([first, third]) => first.value?.includes('"op":"u"') && third?.value === null)
+      .map((message) => messages.indexOf(message));
+    // The connector goes back to the update twice: while the row is gone, and once it is there again.
+    const runs = [
+      [0, tombstone],
+      [update, update + 1],
+      [update + 1, Infinity],
+      [update, tombstone],
+      [tombstone, Infinity],
+    ];
     let view = [];
-    for (const [from, to] of [
-      [0, second],
-      [5, first],
-      [first, Infinity],
-    ]) {
+    for (const [from, to] of runs) {
       topic.push(...messages.slice(from, to));
       await pass(producer);
       format = debeziumJson(options);

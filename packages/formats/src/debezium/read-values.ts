@@ -6,13 +6,12 @@ import {
   asBigInt,
   asBoolean,
   asBytes,
-  asDouble,
-  asFloat,
   asInt64,
   asInteger,
   asString,
   isMembers,
   isNumeric,
+  NUMBER_READERS,
   numeralOf,
   printExactly,
 } from '../values/carriers.ts';
@@ -126,16 +125,6 @@ function readOf(type: Declared, mode: DecimalMode): Read {
   switch (type.kind) {
     case 'boolean':
       return asBoolean;
-    case 'int16':
-      return (raw) => asInteger(raw, 16);
-    case 'int32':
-      return (raw) => asInteger(raw);
-    case 'int64':
-      return asInt64;
-    case 'float32':
-      return asFloat;
-    case 'float64':
-      return asDouble;
     case 'decimal':
       return decimal(type.scale ?? (type.precision ? 0 : undefined), mode);
     case 'bytes':
@@ -159,7 +148,7 @@ function readOf(type: Declared, mode: DecimalMode): Read {
     case 'array':
       return arrayOf(valueReader(type.element, mode)).read;
     default:
-      return asString;
+      return NUMBER_READERS[type.kind] ?? asString;
   }
 }
 

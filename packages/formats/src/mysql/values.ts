@@ -2,7 +2,7 @@ import type { Value } from '@tailrace/core';
 import { z } from 'zod';
 import { type ChangeOptions, changeOptions, columnTypeOf, type Declared } from '../changes/declared.ts';
 import type { ValueReader } from '../changes/layout.ts';
-import { asArray, asDouble, asFloat, asInt64, asInteger, asString, numeralOf } from '../values/carriers.ts';
+import { asArray, asString, NUMBER_READERS, numeralOf } from '../values/carriers.ts';
 import { plainDecimal } from '../values/decimal.ts';
 import { refuse } from '../values/faults.ts';
 import {
@@ -56,16 +56,6 @@ function readOf(type: Declared, spelling: Spelling): Read {
   switch (type.kind) {
     case 'boolean':
       return boolean;
-    case 'int16':
-      return (raw) => asInteger(raw, 16);
-    case 'int32':
-      return (raw) => asInteger(raw);
-    case 'int64':
-      return asInt64;
-    case 'float32':
-      return asFloat;
-    case 'float64':
-      return asDouble;
     case 'decimal':
       return (raw) => plainDecimal(numeralOf(raw), type.scale ?? (type.precision ? 0 : undefined));
     case 'date':
@@ -89,7 +79,7 @@ function readOf(type: Declared, spelling: Spelling): Read {
       return (raw) => asArray(raw).map((item) => (item === null ? null : read(item)));
     }
     default:
-      return spelling.text;
+      return NUMBER_READERS[type.kind] ?? spelling.text;
   }
 }
 

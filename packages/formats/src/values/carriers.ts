@@ -1,4 +1,4 @@
-import { fromJsonText, toJsonText } from '@tailrace/core';
+import { type ColumnType, fromJsonText, toJsonText } from '@tailrace/core';
 import { refuse } from './faults.ts';
 
 /** A JSON number as it was written, where a double would lose digits or trailing zeros. */
@@ -96,6 +96,15 @@ export function asFloat(raw: unknown): number {
     if (Math.fround(short) === float) return short;
   }
 }
+
+/** For each kind of integer and float. */
+export const NUMBER_READERS: Partial<Record<ColumnType['kind'], (raw: unknown) => number | bigint>> = {
+  int16: (raw) => asInteger(raw, 16),
+  int32: (raw) => asInteger(raw),
+  int64: asInt64,
+  float32: asFloat,
+  float64: asDouble,
+};
 
 export const bufferOf = (bytes: Uint8Array): Buffer =>
   Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
