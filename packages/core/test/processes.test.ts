@@ -1,9 +1,9 @@
-import { join } from 'node:path';
-import { scratchDir, spawnNode, spawnScript } from '@tailrace/dev';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { bundleScript, scratchDir, spawnNode } from '@tailrace/dev';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { range } from './support/doubles.ts';
 
-const script = join(import.meta.dirname, 'fixtures/count.ts');
+const script = await bundleScript(new URL('fixtures/count.ts', import.meta.url));
 
 function newStore() {
   const directory = scratchDir('store');
@@ -12,7 +12,7 @@ function newStore() {
 }
 
 function count(store, limit, { padding = 10, leaseTimeout } = {}) {
-  const child = spawnScript(script, { args: [store, `${limit}`, `${padding}`], env: { LEASE_TIMEOUT: leaseTimeout } });
+  const child = spawnNode([script], { args: [store, `${limit}`, `${padding}`], env: { LEASE_TIMEOUT: leaseTimeout } });
   onTestFinished(() => child.kill());
   return child;
 }
@@ -35,19 +35,22 @@ describe('two processes on one LMDB store', () => {
 
   it('fence one that was frozen', async () => {
     const store = newStore();
-    const first = count(store, 3, { leaseTimeout: '3000' });
+    const first = count(store, 3, { leaseTimeout: '2000' });
     const second = await first.waitForLine('caught up').then(() => count(store, 5));
     await second.waitForLine('state');
-    first.process.kill('SIGSTOP');
-    await second.waitForLine('count 5');
-    first.process.kill('SIGCONT');
+    // A freeze that falls inside a renewal keeps LMDB's write lock, so it is then tried again.
+    for (let hasTakenOver = false; !hasTakenOver; await sleep(100)) {
+      first.process.kill('SIGSTOP');
+      hasTakenOver = Boolean(await Promise.race([second.waitForLine('count 5'), sleep(8000, false, { ref: false })]));
+      first.process.kill('SIGCONT');
+    }
     expect(await first.waitForLine('failed')).toMatch(/^failed fenced: .*took over/);
   });
 });
 
 it('stops clearly on a full disk, having acknowledged only what is safe, and carries on when there is room', async () => {
   const store = newStore();
-  const node = [process.execPath, '--conditions=tailrace-source', '--import', 'tsx', script, store, '300', '20000'];
+  const node = [process.execPath, script, store, '300', '20000'];
   // A limit on file size fails LMDB's writes as a full disk does, and needs no privileges.
   const cramped = spawnNode(['-c', 'ulimit -f 4096; exec "$@"', 'sh', ...node], { node: 'sh' });
   expect(await cramped.waitForLine('failed')).toMatch(/^failed store: .*disk is full.*nothing is lost/);

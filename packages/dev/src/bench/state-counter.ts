@@ -1,6 +1,7 @@
 // The measured process of the large state's benchmark. It fills a state, then times commits of a few changed keys.
 import { EventEmitter, once } from 'node:events';
-import { callbackSink, lmdbStore, pipeline, type Source, scanByKey } from '@tailrace/core';
+import { getHeapStatistics } from 'node:v8';
+import { callbackSink, filterRecords, lmdbStore, pipeline, type Source, scanByKey } from '@tailrace/core';
 import { seededRandom } from '@tailrace/testing';
 import { childInput, median, QUIET } from './harness.ts';
 
@@ -38,6 +39,7 @@ const source: Source<number> = {
       async read() {
         const records = await next();
         at += records.length;
+        peakHeap = Math.max(peakHeap, getHeapStatistics().total_heap_size);
         return { records, bytes: 8 * records.length, positions: { at } };
       },
       head: async () => (positions) => Number(positions.at) >= keys + offered,
@@ -51,12 +53,9 @@ const running = await pipeline(
   ({ read, write }) => ({
     counts: read('keys', source).pipe(
       scanByKey({ id: 'count', key: (key) => key, seed: 0, step: (count) => count + 1 }),
-      write(
-        callbackSink((counts) => {
-          for (const { state } of counts) if (state > 1) counted++;
-          peakHeap = Math.max(peakHeap, process.memoryUsage().heapTotal);
-        }),
-      ),
+      // Filling is not timed, and is quicker without output.
+      filterRecords(({ state }) => state > 1),
+      write(callbackSink((counts) => (counted += counts.length))),
     ),
   }),
   { store: lmdbStore({ directory }), logger: QUIET },
