@@ -3,7 +3,7 @@ import { startKafka } from '../servers/kafka.ts';
 import { type Figure, type Measurement, measurementOf, median, repeat, startChild } from './harness.ts';
 import type { CopyJob } from './kafka-copier.ts';
 
-const MESSAGES = 500_000;
+const MESSAGES = 400_000;
 const PARTITIONS = 6;
 const SEND_AT_ONCE = 10_000;
 const SOURCE = 'orders';
