@@ -60,6 +60,7 @@ async function inspect(site: Site): Promise<SourceDescription> {
   return {
     tables: new Map(tables.map((table) => [table.name, schemaOf(table, types)])),
     earlierRun: slot && `replication slot "${names.slot}" exists`,
+    announcesBackfill: true,
     replays: tables.every((table) => backfillProblems(table, server).length === 0),
     captures: ({ system, name }) => system === ownSystem && (captured.has(name) || wouldMatch(name)),
   };
