@@ -1,16 +1,14 @@
-import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { waitFor } from '../testing/wait-for.ts';
 import { classArchiveFor } from './class-archive.ts';
 import { mavenClassPath, QUICK_JVM } from './java.ts';
 import { createSecurity, type KafkaCredentials, type Security } from './kafka-security.ts';
-import { freePort, LOOPBACK } from './ports.ts';
-import { cleanUpAfterExit, scratchDir } from './watchdog.ts';
+import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
+import { ServerProcess } from './server-process.ts';
+import { scratchDir } from './watchdog.ts';
 
 type Settings = Record<string, string | number | boolean>;
 
@@ -54,8 +52,6 @@ type Listener = keyof typeof PROTOCOLS;
 type Addresses = Record<Listener, string>;
 
 const SMALL_JVM = [...QUICK_JVM, '-Xms192m', '-Xmx384m'];
-const PORT_ATTEMPTS = 3;
-const START_TIMEOUT_MS = 240_000;
 
 const LOGGING = `appender.out.type=Console
 appender.out.name=out
@@ -81,14 +77,7 @@ function kafkaClassPath(): Promise<string> {
 /** Starts a throwaway Apache Kafka cluster (KRaft) on free loopback ports. Topics are not created by use. */
 export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServer> {
   const classPath = await kafkaClassPath();
-  // Another process can take a free port before the broker binds it.
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await startCluster(classPath, options);
-    } catch (error) {
-      if (attempt === PORT_ATTEMPTS || !String(error).includes('Address already in use')) throw error;
-    }
-  }
+  return retryingTakenPorts(() => startCluster(classPath, options));
 }
 
 async function startCluster(classPath: string, options: KafkaOptions): Promise<KafkaServer> {
@@ -113,8 +102,13 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
   const security = options.secure ? await createSecurity(home.path) : undefined;
   const cluster = await Promise.all(Array.from({ length: options.nodes ?? 1 }, freeAddresses));
   const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`;
-  const nodes = cluster.map((_, id) => new Node(join(home.path, `node-${id}`), () => flags(options.jvm)));
-  const node = (id = 0): Node => nodes[id] as Node;
+  const dataDirs = cluster.map((_, id) => join(home.path, `node-${id}`));
+  const nodes = dataDirs.map((dataDir) => {
+    const args = (): string[] => [...flags(options.jvm), 'kafka.Kafka', `${dataDir}.properties`];
+    const logFile = `${dataDir}.log`;
+    return new ServerProcess({ name: 'Kafka', program: 'java', args, logFile, ready: 'Kafka Server started' });
+  });
+  const node = (id = 0): ServerProcess => nodes[id] as ServerProcess;
   const stop = async (): Promise<void> => {
     await Promise.all(nodes.map((each) => each.end('SIGKILL')));
     await home.remove();
@@ -122,7 +116,8 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
 
   try {
     await Promise.all(
-      nodes.map(async ({ dataDir, configFile }, id) => {
+      dataDirs.map(async (dataDir, id) => {
+        const configFile = `${dataDir}.properties`;
         const settings = { ...settingsOf(id, cluster, security), 'log.dirs': dataDir, ...options.settings };
         await writeFile(
           configFile,
@@ -147,10 +142,7 @@ async function startCluster(classPath: string, options: KafkaOptions): Promise<K
     secure: security && { ...security.credentials, tls: TLS, sasl: SASL, saslTls: SASLTLS },
     tool: (name, args, input) =>
       java([`org.apache.kafka.tools.${name}`, '--bootstrap-server', brokers.join(), ...args], input),
-    async restart(id) {
-      await node(id).end('SIGTERM');
-      await node(id).start();
-    },
+    restart: (id) => node(id).restart(),
     crash: (id) => node(id).end('SIGKILL'),
     start: (id) => node(id).start(),
     stop,
@@ -195,45 +187,4 @@ function settingsOf(id: number, cluster: readonly Addresses[], security: Securit
     'background.threads': 2,
     ...security?.settings,
   };
-}
-
-/** One broker's process, which never outlives this one. */
-class Node {
-  readonly dataDir: string;
-  readonly configFile: string;
-  readonly #jvm: () => string[];
-  #process: ChildProcess | undefined;
-
-  constructor(dataDir: string, jvm: () => string[]) {
-    this.dataDir = dataDir;
-    this.configFile = `${dataDir}.properties`;
-    this.#jvm = jvm;
-  }
-
-  async start(): Promise<void> {
-    const logFile = `${this.dataDir}.log`;
-    const log = openSync(logFile, 'w');
-    const child = spawn('java', [...this.#jvm(), 'kafka.Kafka', this.configFile], { stdio: ['ignore', log, log] });
-    closeSync(log);
-    this.#process = child;
-    const watchdog = cleanUpAfterExit('kill -9 "$1"', [String(child.pid)]);
-    child.once('exit', () => {
-      watchdog.dismiss();
-      this.#process = undefined;
-    });
-    const hasStarted = async (): Promise<boolean> => {
-      const hasEnded = this.#process !== child;
-      const text = await readFile(logFile, 'utf8');
-      if (hasEnded) throw new Error(`Kafka did not start. Its log begins:\n${text.slice(0, 6000)}`);
-      return text.includes('Kafka Server started');
-    };
-    await waitFor('Kafka to start', hasStarted, { timeout: START_TIMEOUT_MS, interval: 25 });
-  }
-
-  async end(signal: NodeJS.Signals): Promise<void> {
-    if (!this.#process) return;
-    const exited = once(this.#process, 'exit');
-    this.#process.kill(signal);
-    await exited;
-  }
 }
