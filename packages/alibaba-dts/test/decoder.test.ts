@@ -208,12 +208,20 @@ describe('a message', () => {
 
   const withoutTags = message({ op: OP.HEARTBEAT, born: null }).subarray(0, -4);
 
+  it('may state the size of its blocks', () => {
+    const tags = [-1, 4, 1].map(long).concat(Buffer.from('a'), long(1), Buffer.from('b'), Buffer.alloc(4));
+    expect(read(Buffer.concat([withoutTags, ...tags])).record.tags).toEqual({ a: 'b' });
+  });
+
   it.each([
-    [Buffer.concat([withoutTags, long(2 ** 40)]), 'claims more than'],
+    [Buffer.concat([withoutTags, long(2 ** 40)]), 'ends too early'],
+    [Buffer.concat([withoutTags, Buffer.alloc(200, 255), long(0)]), 'ends too early'],
+    [insert(OSLO, { name: Buffer.of(97, 46, 255) }), 'not UTF-8'],
+    [insert([integer(1), long(13)]), 'is damaged'],
     [message(insert(OSLO)).subarray(0, 60), 'ends too early'],
     [Buffer.from('{"op":"insert"}'), 'its Avro'],
     [insert(OSLO, { second: 1.7e12 }), 'not a time in seconds'],
-    [insert(OSLO, { born: 2n ** 60n }), 'beyond 2^53'],
+    [insert(OSLO, { born: 2n ** 60n }), 'is damaged'],
     [insert([integer(1)]), '1 values for 2 columns'],
     [insert([integer(1), NONE]), 'lacks column "city"'],
     [insert('a row'), 'text in place of a row'],

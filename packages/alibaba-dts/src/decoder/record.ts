@@ -1,7 +1,7 @@
-import { checkMessageSize } from '@tailrace/core';
-import { bufferOf, guardFor, refuse, typeOf } from '@tailrace/formats/authoring';
-import avsc, { type Schema, type Type } from 'avsc';
-import { RECURRING } from './recurring.ts';
+import { checkMessageSize, TailraceError } from '@tailrace/core';
+import { bufferOf, reasonOf, refuse, typeOf } from '@tailrace/formats/authoring';
+import type { Type } from 'avsc';
+import { checkingType, RECURRING } from './avro-types.ts';
 import { commonFields, OPERATIONS, recordOf, SOURCE_TYPES } from './schema.ts';
 
 export type Operation = (typeof OPERATIONS)[number] | 'UNKNOWN';
@@ -12,7 +12,7 @@ export type DateTime = Readonly<
   Record<'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'millis', number | null>
 >;
 
-/** One value as it was sent. Exactly one member is set. */
+/** One value as it was sent. Exactly one member is set. Bytes are views on the message. */
 export interface Cell {
   readonly Integer?: { readonly precision: number; readonly value: string };
   readonly Character?: { readonly charset: string; readonly value: Uint8Array };
@@ -64,10 +64,8 @@ export interface DtsRecord {
 export const SECONDS_LIMIT = 1e10;
 const FILLER_BYTES = 2;
 
-const typeFor = (schema: unknown): Type => avsc.Type.forSchema(schema as Schema, { omitRecordMethods: true });
-
 /** Two enums are read as numbers, since the vendor's own lists of their symbols differ. */
-const RECORD = typeFor(
+const RECORD = checkingType(
   recordOf('Record', {
     ...commonFields(RECURRING),
     id: typeOf(['"long"'], { logical: false, defaults: false }),
@@ -77,17 +75,17 @@ const RECORD = typeFor(
     tags: { type: 'array', items: recordOf('Tag', { name: RECURRING, value: RECURRING }) },
   }),
 );
-const LONG = typeFor('long');
-const guardRecord = guardFor(RECORD);
-const guardLong = guardFor(LONG);
+const LONG = checkingType('long');
 
 function decode(type: Type, bytes: Buffer, start: number) {
   try {
-    return type.decode(bytes, start).value;
-  } catch {
-    // All else that avsc objects to, the guard has ruled out.
-    return refuse('its Avro has a time beyond 2^53');
+    const decoded = type.decode(bytes, start);
+    if (decoded.offset >= 0) return decoded;
+  } catch (error) {
+    if (error instanceof TailraceError) throw error;
+    refuse(`its Avro is damaged (${reasonOf(error)})`);
   }
+  return refuse('its Avro ends too early');
 }
 
 /** Null for a filler, which the service sends only to move the offset. */
@@ -95,10 +93,8 @@ export function readRecord(message: Uint8Array | null): DtsRecord | null {
   if (!message || message.length <= FILLER_BYTES) return null;
   checkMessageSize(message);
   const bytes = bufferOf(message);
-  const end = guardRecord(bytes, 0);
-  const record = decode(RECORD, bytes, 0);
-  if (end < bytes.length) guardLong(bytes, end);
-  record.bornTimestamp = end < bytes.length ? decode(LONG, bytes, end) : null;
+  const { value: record, offset: end } = decode(RECORD, bytes, 0);
+  record.bornTimestamp = end < bytes.length ? decode(LONG, bytes, end).value : null;
   const tags: Record<string, string> = {};
   for (const { name, value } of record.tags) tags[name] = value;
   record.tags = tags;
