@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, () => Promise<{ benchmark: Benchmark }>> = {
   'live-view': () => import('./live-view.ts'),
   'kafka-copy': () => import('./kafka-copy.ts'),
   'alibaba-dts': () => import('./alibaba-dts.ts'),
+  'tencent-dts': () => import('./tencent-dts.ts'),
   'staged-commit': () => import('./staged-commit.ts'),
   'state-size': () => import('./state-size.ts'),
 };

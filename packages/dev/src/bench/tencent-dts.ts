@@ -1,0 +1,38 @@
+import { type Benchmark, type Measurement, measurementOf, median, repeat, startChild } from './harness.ts';
+import type { DecoderInput } from './tencent-dts-decoder.ts';
+
+const DECODER = new URL('./tencent-dts-decoder.ts', import.meta.url);
+const PACKAGE = new URL('../../../tencent-dts/', import.meta.url).href;
+
+type Workload = Omit<DecoderInput, 'isBare' | 'home'>;
+
+const WORKLOADS: Record<string, Workload> = {
+  'Protobuf, one row a transaction': { format: 'protobuf', rowsPerTransaction: 1, rows: 100_000 },
+  'Protobuf, 50 rows a transaction': { format: 'protobuf', rowsPerTransaction: 50, rows: 200_000 },
+  'Avro, 50 rows a transaction': { format: 'avro', rowsPerTransaction: 50, rows: 100_000 },
+};
+
+async function run(workload: Workload, isBare = false): Promise<Measurement> {
+  const measurement = await measurementOf(startChild(DECODER, { ...workload, isBare, home: PACKAGE }));
+  if (measurement.count !== workload.rows) throw new Error(`It decoded ${measurement.count} of ${workload.rows} rows`);
+  return measurement;
+}
+
+export const benchmark: Benchmark = async function* () {
+  for (const [what, workload] of Object.entries(WORKLOADS)) {
+    const rate = async (isBare: boolean): Promise<number> =>
+      median(await repeat(async () => workload.rows / (await run(workload, isBare)).seconds));
+    const baseline = { name: workload.format === 'avro' ? 'bare avsc' : 'bare protobufjs', value: await rate(true) };
+    yield { what, value: await rate(false), unit: 'rows/s', baseline, goal: { atLeast: 0.5 } };
+  }
+  const peak = async (rows: number): Promise<number> =>
+    (await run({ format: 'protobuf', rowsPerTransaction: 50, rows })).peakMegabytes;
+  const baseline = { name: 'the peak for 200,000', value: await peak(200_000) };
+  yield {
+    what: 'Peak memory for a million rows',
+    value: await peak(1e6),
+    unit: 'MB',
+    baseline,
+    goal: { atMost: 1.25 },
+  };
+};

@@ -1,0 +1,69 @@
+import type { Field } from '@tailrace/formats/authoring';
+
+/** An unsigned 64-bit integer: a number wherever one is exact, so that equal counts are `===`. */
+export type Count = number | bigint;
+
+export function countOf(value: bigint | number | string): Count {
+  const number = Number(value);
+  return Number.isSafeInteger(number) ? number : BigInt(value);
+}
+
+export type RowKind = 'insert' | 'update' | 'delete';
+export type EntryKind = RowKind | 'begin' | 'commit' | 'rollback' | 'ddl' | 'heartbeat' | 'checkpoint' | 'unknown';
+
+/** Where an event stands at the source. What the service did not send is 0 or empty. */
+export interface Place {
+  /** The service's own count of events. */
+  readonly sequence: Count;
+  readonly file: string;
+  readonly position: Count;
+  /** Seconds since 1970. */
+  readonly time: number;
+}
+
+/** One event of the source's log, whatever the format. */
+export interface Entry extends Place {
+  readonly kind: EntryKind;
+  readonly isPostgres: boolean;
+  readonly server: number;
+  readonly gtid: string;
+  readonly transaction: string;
+  readonly database: string;
+  readonly table: string;
+  readonly statement: string;
+  /** Whether the server keeps table names in lower case, if the message says. */
+  readonly foldsNames: boolean | undefined;
+  readonly rows: Rows | undefined;
+  readonly bytes: Buffer;
+}
+
+export interface SentColumn {
+  readonly name: string;
+  readonly originalType: string;
+  readonly isKey: boolean;
+}
+
+/** Bytes for a binary column and text for any other, in the Protobuf format's spelling. Undefined if it was not sent. */
+export type Cell = string | Uint8Array | null | undefined;
+
+/** An entry's rows. They stay packed until they are needed, which those of a repeated entry never are. */
+export interface Rows {
+  readonly count: number;
+  readonly columns: readonly SentColumn[];
+  /** Tells these rows from others at the same place in the log; 0 if that cannot be done. */
+  readonly digest: number;
+  /** One cell for each field, or none if the row has no such image. */
+  cells(row: number, image: 'old' | 'new', fields: readonly Field[]): Cell[];
+}
+
+/** One Kafka message, which may hold only a part of what the service packed. */
+export interface Segment {
+  readonly index: number;
+  readonly total: number;
+  readonly data: Buffer;
+}
+
+export interface WireFormat {
+  segment(value: Buffer): Segment;
+  entries(data: Buffer): Entry[];
+}

@@ -1,0 +1,144 @@
+import { crc32 } from 'node:zlib';
+import { charsetReader, type Field, quoted, refuse, within } from '@tailrace/formats/authoring';
+import { LRUCache } from 'lru-cache';
+import protobuf, { type Reader } from 'protobufjs/light.js';
+import type { Cell, RowKind, Rows, SentColumn } from './entry.ts';
+import { integerTag, sizedTag, typeNamed } from './protobuf-schema.ts';
+
+const COLUMNS = typeNamed('Columns');
+const KINDS = ['insert', 'update', 'delete'] as const;
+const [KIND, COLUMN, ROW] = [integerTag(1), sizedTag(2), sizedTag(3)];
+const IMAGES = { old: sizedTag(1), new: sizedTag(2) };
+const [DATA_TYPE, CHARSET, TEXT, BYTES] = [integerTag(1), sizedTag(2), sizedTag(3), sizedTag(4)];
+const TYPES = { nil: 0, bytes: 11, string: 13, notSent: 14 };
+const MAX_COLUMNS = 10_000;
+const MAX_ROWS = 1_000_000;
+/** Up to here, building a string by hand is faster than a call into Node. */
+const SHORT_TEXT = 12;
+
+/** Every entry repeats its table's columns, so they are decoded once and known again by their bytes. */
+const knownColumns = new LRUCache<string, readonly SentColumn[]>({
+  maxSize: 4 * 2 ** 20,
+  sizeCalculation: (columns, packed) => packed.length + 64 * (columns.length + 1),
+});
+
+export const skipField = (reader: Reader, tag: number): Reader =>
+  tag < 8 ? refuse('it has a Protobuf field numbered 0') : reader.skipType(tag & 7);
+
+/** Passes a field that has a length, and returns where its contents began. */
+function passSized(reader: Reader): number {
+  const size = reader.uint32();
+  const start = reader.pos;
+  reader.skip(size);
+  return start;
+}
+
+function columnsIn(bytes: Buffer, start: number, end: number): readonly SentColumn[] {
+  const packed = bytes.toString('latin1', start, end);
+  let columns = knownColumns.get(packed);
+  if (!columns) {
+    ({ columns } = COLUMNS.decode(bytes.subarray(start, end)) as unknown as { columns: SentColumn[] });
+    knownColumns.set(packed, columns);
+  }
+  return columns;
+}
+
+function textIn(bytes: Buffer, start: number, end: number, charset: string): string {
+  const isUtf8 = charset === 'utf8mb4' || charset === 'utf8';
+  if (isUtf8 && end - start <= SHORT_TEXT) {
+    let [text, at] = ['', start];
+    while (at < end && (bytes[at] as number) < 0x80) text += String.fromCharCode(bytes[at++] as number);
+    if (at === end) return text;
+  }
+  // Only text with a replacement character can have had invalid bytes.
+  const text = isUtf8 ? bytes.toString('utf8', start, end) : undefined;
+  return text === undefined || text.includes('\ufffd') ? charsetReader(charset)(bytes.subarray(start, end)) : text;
+}
+
+/** Reads one `Data` message, which ends at `reader.len`. */
+function cellOf(reader: Reader, { type }: Field): Cell {
+  const bytes = reader.buf as Buffer;
+  let [dataType, charset] = [TYPES.nil, 'utf8'];
+  let [start, end, carrier] = [0, 0, 0];
+  while (reader.pos < reader.len) {
+    const tag = reader.uint32();
+    if (tag === DATA_TYPE) dataType = reader.uint32();
+    else if (tag === CHARSET) charset = textIn(bytes, passSized(reader), reader.pos, 'utf8') || charset;
+    else if (tag === TEXT || tag === BYTES) {
+      const from = passSized(reader);
+      if (from < reader.pos) [start, end, carrier] = [from, reader.pos, tag];
+    } else skipField(reader, tag);
+  }
+  if (dataType > TYPES.notSent) refuse(`its data type ${dataType} is unknown`);
+  if (dataType === TYPES.notSent) return undefined;
+  if (dataType === TYPES.nil) return carrier === 0 ? null : refuse('it has a value but no data type');
+  const isBinary = dataType === TYPES.bytes || dataType === TYPES.string;
+  if (carrier !== 0 && isBinary !== (carrier === BYTES)) refuse('its value is in the wrong field for its data type');
+  if (isBinary && type.kind === 'bytes') return bytes.subarray(start, end);
+  // JSON is UTF-8, although MySQL calls its charset binary.
+  return textIn(bytes, start, end, isBinary && type.kind !== 'json' ? charset : 'utf8');
+}
+
+/** A `DMLEvent`. Its cells go straight from the bytes into rows, with no object for each. */
+export class PackedRows implements Rows {
+  readonly kind: RowKind;
+  readonly columns: readonly SentColumn[];
+  readonly #reader: Reader;
+  /** The start and the end of each row. */
+  readonly #bounds: number[] = [];
+
+  constructor(bytes: Buffer) {
+    const reader = protobuf.Reader.create(bytes);
+    let [kind, columns, start, end] = [0, 0, 0, 0];
+    while (reader.pos < reader.len) {
+      const at = reader.pos;
+      const tag = reader.uint32();
+      if (tag === KIND) kind = reader.uint32();
+      else if (tag === ROW) {
+        const rows = this.#bounds.push(passSized(reader), reader.pos) / 2;
+        if (rows > MAX_ROWS) refuse(`an entry has more than ${MAX_ROWS} rows`);
+      } else if (tag === COLUMN) {
+        if (columns++ === 0) start = at;
+        passSized(reader);
+        end = reader.pos;
+      } else skipField(reader, tag);
+    }
+    if (columns === 0 || columns > MAX_COLUMNS) refuse(`an entry has ${columns} columns, not 1 to ${MAX_COLUMNS}`);
+    this.kind = KINDS[kind] ?? refuse(`its DML type ${kind} is unknown`);
+    this.columns = columnsIn(bytes, start, end);
+    this.#reader = reader;
+  }
+
+  get count(): number {
+    return this.#bounds.length / 2;
+  }
+
+  /** One statement can write equal rows to a table without a key. */
+  get digest(): number {
+    return this.columns.some(({ isKey }) => isKey) ? crc32(this.#reader.buf) : 0;
+  }
+
+  cells(row: number, image: 'old' | 'new', fields: readonly Field[]): Cell[] {
+    const reader = this.#reader;
+    const [wanted, end] = [IMAGES[image], this.#bounds[2 * row + 1] as number];
+    const cells: Cell[] = [];
+    reader.pos = this.#bounds[2 * row] as number;
+    for (reader.len = end; reader.pos < end; reader.len = end) {
+      const tag = reader.uint32();
+      if (tag !== wanted) {
+        skipField(reader, tag);
+        continue;
+      }
+      const field = fields[cells.length] ?? refuse(`it has more values than its ${fields.length} columns`);
+      const start = passSized(reader);
+      reader.len = reader.pos;
+      reader.pos = start;
+      try {
+        cells.push(cellOf(reader, field));
+      } catch (error) {
+        throw within(`column ${quoted(field.name)}`, error);
+      }
+    }
+    return cells;
+  }
+}

@@ -1,0 +1,148 @@
+import type { Change, Row } from '@tailrace/core';
+import {
+  arrival,
+  deletion,
+  type Field,
+  FULL_IMAGES_SETTING,
+  Layout,
+  Layouts,
+  type mysqlOptions,
+  quoted,
+  refuse,
+  type Stamp,
+  setMember,
+  tableName,
+  update,
+  within,
+} from '@tailrace/formats/authoring';
+import { LRUCache } from 'lru-cache';
+import type { z } from 'zod';
+import { ColumnReaders } from './columns.ts';
+import type { Cell, Entry, Rows, SentColumn } from './entry.ts';
+
+export interface TableSettings extends z.output<typeof mysqlOptions> {
+  readonly include?: readonly (string | RegExp)[] | undefined;
+}
+
+const CACHED_COLUMNS = 200_000;
+
+const sameColumns = (a: readonly SentColumn[], b: readonly SentColumn[]): boolean =>
+  a === b ||
+  (a.length === b.length &&
+    a.every(({ name, originalType, isKey }, index) => {
+      const other = b[index] as SentColumn;
+      return name === other.name && originalType === other.originalType && isKey === other.isKey;
+    }));
+
+/** One version of a table, which turns its rows into changes. */
+export class Table {
+  readonly columns: readonly SentColumn[];
+  readonly #layout: Layout;
+  /** For a change that lacks a column, whose schema must not promise whole rows. */
+  readonly #partial: () => Layout;
+  readonly #fields: readonly Field[];
+
+  constructor(columns: readonly SentColumn[], layout: Layout, partial: () => Layout) {
+    let known: Layout | undefined;
+    this.columns = columns;
+    this.#layout = layout;
+    this.#partial = () => (known ??= partial());
+    this.#fields = [...layout.fields.values()];
+  }
+
+  change({ kind }: Entry, rows: Rows, row: number, stamp: Stamp): Change {
+    const fields = this.#fields;
+    const old = kind === 'insert' ? undefined : rows.cells(row, 'old', fields);
+    const now = kind === 'delete' ? undefined : rows.cells(row, 'new', fields);
+    const isWhole = old?.length !== 0 && !old?.includes(undefined) && !now?.includes(undefined);
+    const layout = isWhole ? this.#layout : this.#partial();
+    if (!now) return deletion(layout, stamp, this.#image(old as Cell[]));
+    const after = this.#image(now);
+    if (!old) return arrival('insert', layout, stamp, after);
+    const before = old.length > 0 ? this.#image(old) : null;
+    if (before && !isWhole) {
+      // A key that did not change may be in the old image alone.
+      const kept = layout.schema.key.filter((name) => Object.hasOwn(before, name) && !Object.hasOwn(after, name));
+      for (const name of kept) setMember(after, name, before[name]);
+    }
+    return update(layout, stamp, before, after);
+  }
+
+  #image(cells: readonly Cell[]): Row {
+    const fields = this.#fields;
+    if (cells.length !== fields.length) refuse(`it has ${cells.length} values for ${fields.length} columns`);
+    const row: Row = {};
+    let index = 0;
+    try {
+      for (; index < cells.length; index++) {
+        const cell = cells[index];
+        const field = fields[index] as Field;
+        if (cell !== undefined) setMember(row, field.name, cell === null ? null : field.read(cell));
+      }
+    } catch (error) {
+      throw within(`column ${quoted((fields[index] as Field).name)}`, error);
+    }
+    return row;
+  }
+}
+
+/** The tables of a feed. Every entry describes its own, so they can come, change and go at any time. */
+export class Tables {
+  readonly #include: TableSettings['include'];
+  readonly #readers: ColumnReaders;
+  readonly #layouts: Layouts;
+  readonly #latest = new LRUCache<string, Table>({
+    maxSize: CACHED_COLUMNS,
+    sizeCalculation: ({ columns }) => columns.length + 5,
+  });
+  #last = { database: '', table: '', name: '' };
+
+  constructor(settings: TableSettings) {
+    this.#include = settings.include;
+    this.#readers = new ColumnReaders(settings.zeroDates);
+    this.#layouts = new Layouts(settings, (type) => this.#readers.declared(type));
+  }
+
+  nameOf({ database, table }: Entry): string {
+    if (table === '') refuse('it names no table');
+    if (table !== this.#last.table || database !== this.#last.database) {
+      this.#last = { database, table, name: tableName(database, table) };
+    }
+    return this.#last.name;
+  }
+
+  includes(name: string): boolean {
+    return this.#include?.some((wanted) => (typeof wanted === 'string' ? wanted === name : wanted.test(name))) ?? true;
+  }
+
+  hasHadRows(name: string): boolean {
+    return this.#latest.has(name);
+  }
+
+  /** For a statement, which shows no columns. Earlier rows' would depend on when the process started. */
+  withoutColumns(name: string): Layout {
+    return new Layout(name, { columns: [], key: [], fullImages: true }, []);
+  }
+
+  of(name: string, { isPostgres }: Entry, { columns }: Rows): Table {
+    const known = this.#latest.get(name);
+    if (known && sameColumns(known.columns, columns)) return known;
+
+    const { declared } = this.#layouts;
+    const key = declared.key(name) ?? columns.filter(({ isKey }) => isKey).map((column) => column.name);
+    const fullImagesSetting = isPostgres
+      ? `set REPLICA IDENTITY FULL and fullImages: true for ${name} in tables`
+      : FULL_IMAGES_SETTING;
+    const signature = [isPostgres, columns.map((column) => [column.name, column.originalType])];
+    const layoutWith = (fullImages: boolean): Layout =>
+      this.#layouts.typed({ table: name, key, fullImages, fullImagesSetting }, signature, () =>
+        columns.map((column) => ({
+          name: column.name,
+          reader: () => this.#readers[isPostgres ? 'postgres' : 'mysql'](column.originalType),
+        })),
+      );
+    const table = new Table(columns, layoutWith(declared.fullImages(name) ?? !isPostgres), () => layoutWith(false));
+    this.#latest.set(name, table);
+    return table;
+  }
+}

@@ -1,0 +1,226 @@
+import { TailraceError } from '@tailrace/core';
+import { refuse } from '@tailrace/formats/authoring';
+import type { Entry, WireFormat } from '../decode/entry.ts';
+import { Counter, type CounterState, type Numbering, type Step } from './counter.ts';
+import type { Reached } from './order.ts';
+import { Repeats, type RepeatsState } from './repeats.ts';
+import { Assembly } from './segments.ts';
+
+/** An offset at which no split message or held transaction is under way, with all that was known there. */
+export interface Anchor {
+  readonly offset: number;
+  readonly counter: CounterState;
+  readonly repeats: RepeatsState;
+  /** A message has been seen from its start. Reading may begin in the middle of one. */
+  readonly hasBegun: boolean;
+}
+
+export interface LaneState {
+  readonly anchor: Anchor;
+  /** The last item that has left. Those up to it are read again from the anchor, and passed over. */
+  readonly done: readonly [offset: number, index: number];
+  readonly reached: Reached | undefined;
+}
+
+/** An entry that waits for its turn, or a message that could not be decoded. */
+export interface Item {
+  readonly offset: number;
+  readonly index: number;
+  readonly entry: Entry | undefined;
+  /** How many of the entry's rows have been delivered before. */
+  readonly seenRows: number;
+  readonly error: unknown;
+  readonly bytes: Buffer;
+  readonly anchor: Anchor;
+}
+
+export interface LaneSettings {
+  readonly format: WireFormat;
+  readonly maxMessageBytes: number;
+  readonly numbering: Numbering;
+}
+
+/** What a lane knows of its partition, and tells it. */
+export interface LaneOwner {
+  readonly number: number;
+  readonly isAlone: boolean;
+  /** The weight of all its lanes' items. */
+  bytes: number;
+  placeOf(offset: number): string;
+  passCheckpoint(offset: number): void;
+}
+
+const ITEM_OVERHEAD = 400;
+const NO_BYTES = Buffer.alloc(0);
+
+const weigh = (item: Item): number => item.bytes.length + ITEM_OVERHEAD;
+const isMarker = ({ kind }: Entry): boolean => kind === 'checkpoint' || kind === 'heartbeat';
+const isChange = (entry: Entry): boolean => !isMarker(entry) && entry.kind !== 'unknown';
+
+/** One shard's messages in one partition, as a queue of entries without the repeats. */
+export class Lane {
+  readonly partition: LaneOwner;
+  readonly counter: Counter;
+  /** Earlier messages were dealt with by an earlier run. */
+  readonly from: number;
+  reached: Reached | undefined;
+  readonly #settings: LaneSettings;
+  readonly #assembly: Assembly;
+  readonly #repeats: Repeats;
+  #anchor: Anchor;
+  #hasBegun: boolean;
+  #done: LaneState['done'];
+  #queue: Item[] = [];
+  #first = 0;
+  /** A PostgreSQL transaction, which only its COMMIT can show to be a repeat. */
+  #held: Item[] | undefined;
+
+  constructor(partition: LaneOwner, settings: LaneSettings, state: LaneState | undefined) {
+    this.partition = partition;
+    this.counter = new Counter(state?.anchor.counter);
+    this.from = state?.anchor.offset ?? 0;
+    this.reached = state?.reached;
+    this.#settings = settings;
+    this.#assembly = new Assembly(settings.maxMessageBytes);
+    this.#repeats = new Repeats(state?.anchor.repeats);
+    this.#hasBegun = state?.anchor.hasBegun ?? false;
+    this.#done = state?.done ?? [-1, 0];
+    this.#anchor = this.#anchorAt(this.from);
+  }
+
+  /** Where to resume, once the partition has been read up to `next`. */
+  state(next: number): LaneState {
+    const waiting = this.#queue[this.#first]?.anchor ?? (this.#isMidway ? this.#anchor : undefined);
+    return { anchor: waiting ?? this.#anchorAt(Math.max(next, this.from)), done: this.#done, reached: this.reached };
+  }
+
+  accept(offset: number, value: Buffer | null, number: bigint | undefined, fault?: unknown): void {
+    if (!this.#isMidway) this.#anchor = this.#anchorAt(offset);
+    const step = this.counter.step(number);
+    if (step.restarts) this.#repeats.beginResend();
+    else if (!step.follows) this.#repeats.endResend();
+    let [bytes, entries] = [value ?? NO_BYTES, [] as Entry[]];
+    try {
+      if (fault) throw fault;
+      const whole = this.#wholeOf(value ?? refuse('it has no value'), step);
+      if (!whole) return;
+      bytes = whole;
+      entries = this.#settings.format.entries(whole);
+    } catch (error) {
+      if (error instanceof TailraceError && error.kind !== 'record') throw error;
+      this.#add({ offset, index: 0, entry: undefined, seenRows: 0, error, bytes, anchor: this.#anchor });
+    }
+    let { isOld } = step;
+    for (let index = 0; index < entries.length; index++) {
+      const entry = entries[index] as Entry;
+      if (!this.#admit(entry, offset, index, isOld) || !isOld || !isChange(entry)) continue;
+      this.#rewindCounter(offset);
+      isOld = false;
+    }
+  }
+
+  /** The next item that is not a checkpoint or heartbeat. Those need no turn, and only move `reached`. */
+  head(): Item | undefined {
+    for (;;) {
+      const item = this.#queue[this.#first];
+      if (!item?.entry || !isMarker(item.entry)) return item;
+      this.shift();
+    }
+  }
+
+  shift(): void {
+    const item = this.#queue[this.#first++] as Item;
+    if (this.#first * 2 > this.#queue.length) {
+      this.#queue = this.#queue.slice(this.#first);
+      this.#first = 0;
+    }
+    const { entry, offset, index } = item;
+    this.partition.bytes -= weigh(item);
+    this.#done = [offset, index];
+    if (!entry) return;
+    const { kind, sequence, position, time } = entry;
+    // A heartbeat's coordinates need not be those of the task.
+    const file = kind === 'heartbeat' || entry.isPostgres ? '' : entry.file;
+    const afterCheckpoint = this.reached?.earlier === undefined ? 0 : this.reached.sequence;
+    const earlier = kind === 'checkpoint' ? afterCheckpoint : undefined;
+    this.reached = { sequence, file, position, time, earlier };
+    if (kind === 'checkpoint' && index === 0) this.partition.passCheckpoint(offset);
+  }
+
+  get #isMidway(): boolean {
+    return this.#assembly.isOpen || this.#held !== undefined;
+  }
+
+  #anchorAt(offset: number): Anchor {
+    return { offset, counter: this.counter.state, repeats: this.#repeats.state, hasBegun: this.#hasBegun };
+  }
+
+  #wholeOf(value: Buffer, { isOld, follows }: Step): Buffer | undefined {
+    const segment = this.#settings.format.segment(value);
+    const { index, total } = segment;
+    if (index === 0) this.#hasBegun = true;
+    else if (!this.#hasBegun || (isOld && !follows)) return undefined;
+    if (this.#assembly.lacksStartOf(segment)) {
+      return isOld ? undefined : refuse(`it is part ${index + 1} of ${total}, and the part before it is missing`);
+    }
+    if (total === 1 && !isOld) this.#assembly.abandon();
+    return this.#assembly.add(segment);
+  }
+
+  /** Returns false for a repeat. */
+  #admit(entry: Entry, offset: number, index: number, isOld: boolean): boolean {
+    if (entry.kind === 'checkpoint') this.counter.passCheckpoint();
+    if (entry.rows && !this.partition.isAlone && entry.sequence === 0 && (entry.file === '' || entry.position === 0)) {
+      throw new TailraceError(
+        'config',
+        `the rows at ${this.partition.placeOf(offset)} have no sequence or log position to merge partitions by`,
+        {
+          remedy: 'Use a task with one partition.',
+        },
+      );
+    }
+    const seenRows = isChange(entry) ? this.#repeats.admit(entry, isOld) : 0;
+    if (seenRows === undefined) return false;
+    if (entry.isPostgres && entry.kind === 'ddl' && !this.#held && !this.#repeats.admitStatement(entry)) return false;
+    const item = { offset, index, entry, seenRows, error: undefined, bytes: entry.bytes, anchor: this.#anchor };
+    if (entry.isPostgres && entry.kind === 'begin' && this.partition.isAlone) {
+      this.#release(false);
+      this.#held = [];
+    }
+    this.#add(item);
+    if (entry.kind === 'commit' && this.#held) this.#release(this.#repeats.admitCommit(entry));
+    else if (entry.kind === 'rollback') this.#release(true);
+    return true;
+  }
+
+  #rewindCounter(offset: number): void {
+    if (this.counter.state.hasHole && this.#settings.numbering === 'shard') {
+      throw new TailraceError(
+        'position',
+        `changes may be lost before ${this.partition.placeOf(offset)}: a unit that the service sent again has a gap`,
+        {
+          remedy: 'Copy the tables anew, and reset the pipeline with a start after the gap.',
+        },
+      );
+    }
+    this.counter.rewind();
+  }
+
+  #add(item: Item): void {
+    this.partition.bytes += weigh(item);
+    if (this.#held) this.#held.push(item);
+    else this.#enqueue(item, true);
+  }
+
+  #release(isNew: boolean): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const item of held) this.#enqueue(item, isNew || !item.entry || isMarker(item.entry));
+  }
+
+  #enqueue(item: Item, isWanted: boolean): void {
+    const [offset, index] = this.#done;
+    if (isWanted && (item.offset > offset || (item.offset === offset && item.index > index))) this.#queue.push(item);
+    else this.partition.bytes -= weigh(item);
+  }
+}

@@ -1,0 +1,11 @@
+import { avroFormat } from '../decode/avro.ts';
+import { jsonFormat } from '../decode/json.ts';
+import { protobufFormat } from '../decode/protobuf.ts';
+import type { Settings } from '../options.ts';
+import type { FeedSettings } from './feed.ts';
+
+export function feedSettingsOf(settings: Settings): FeedSettings {
+  const { format, schemaFile, millisUnit } = settings;
+  const fixed = format === 'json' ? jsonFormat : protobufFormat;
+  return { ...settings, inferTypes: false, format: schemaFile ? avroFormat(schemaFile, millisUnit) : fixed };
+}

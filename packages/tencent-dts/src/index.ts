@@ -1,0 +1,2 @@
+export type { TencentDtsOptions } from './options.ts';
+export { tencentDtsSource } from './source.ts';

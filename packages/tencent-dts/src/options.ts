@@ -1,0 +1,80 @@
+import { type MysqlOptions, mysqlOptions } from '@tailrace/formats/authoring';
+import {
+  type ConnectionOptions,
+  connectionOptions,
+  type Start,
+  startOption,
+  topicName,
+  wholeName,
+} from '@tailrace/kafka';
+import { z } from 'zod';
+
+export interface TencentDtsOptions extends Omit<ConnectionOptions, 'sasl'>, Omit<MysqlOptions, 'inferTypes'> {
+  /** The task's topic, such as `topic-subs-…`. */
+  readonly topic: string;
+  /** A consumer group made in the console, such as `consumer-grp-subs-…`, that nothing else uses. */
+  readonly group: string;
+  /** The group's account, such as `account-subs-…`. */
+  readonly username: string;
+  readonly password: string;
+  /** The task's format. Default: `protobuf`. */
+  readonly format?: 'protobuf' | 'json' | 'avro' | undefined;
+  /** For Avro: the `Record.avsc` of Tencent's consumer demo. */
+  readonly schemaFile?: string | URL | undefined;
+  /** For Avro: what the `millis` of a time counts. Asked for when the first fraction of a second comes. */
+  readonly millisUnit?: 'ms' | 'us' | undefined;
+  /** Where a first run begins. Default: at the group's offsets, and without those at the earliest. */
+  readonly start?: Start | undefined;
+  /** The tables to read, such as `shop.orders`. A pattern must match a whole name. Default: all. */
+  readonly include?: string | RegExp | readonly (string | RegExp)[] | undefined;
+  /** Whether the server's `lower_case_table_names` is 1. Asked for when a statement's name leaves doubt. */
+  readonly lowerCaseTableNames?: boolean | undefined;
+  /** What the header `ps` counts the messages of: each shard in a partition, or all of it. Default: `shard`. */
+  readonly numbering?: 'shard' | 'partition' | 'none' | undefined;
+  /** A message that is larger once put together counts as undecodable. Default: 64 MiB. */
+  readonly maxMessageBytes?: number | undefined;
+  /** How much may wait for another shard, or for a PostgreSQL transaction's end. Default: 128 MiB. */
+  readonly maxBufferBytes?: number | undefined;
+}
+
+const name = z.string().trim().min(1);
+
+const choice = <const Choices extends readonly string[]>(choices: Choices) =>
+  z.preprocess((given) => (typeof given === 'string' ? given.trim().toLowerCase() : given), z.enum(choices));
+
+const wantedTable = z.union(
+  [name.includes('.', 'expected a name with its database, such as shop.orders'), wholeName],
+  'expected a name with its database, such as shop.orders, or a RegExp',
+);
+
+export const tencentDtsOptions = connectionOptions
+  .omit({ sasl: true })
+  .extend({
+    ...mysqlOptions.omit({ inferTypes: true }).shape,
+    topic: topicName,
+    group: name,
+    username: name,
+    password: z.string().min(1),
+    format: choice(['protobuf', 'json', 'avro']).default('protobuf'),
+    schemaFile: z.union([name, z.instanceof(URL)]).optional(),
+    millisUnit: choice(['ms', 'us']).optional(),
+    start: startOption.optional(),
+    include: z.preprocess((given) => [given].flat(), z.array(wantedTable).min(1)).optional(),
+    lowerCaseTableNames: z.boolean().optional(),
+    numbering: choice(['shard', 'partition', 'none']).default('shard'),
+    maxMessageBytes: z
+      .int()
+      .min(1)
+      .max(2 ** 29)
+      .default(64 * 2 ** 20),
+    maxBufferBytes: z
+      .int()
+      .min(1)
+      .default(128 * 2 ** 20),
+  })
+  .refine(({ format, schemaFile }) => (format === 'avro') === (schemaFile !== undefined), {
+    path: ['schemaFile'],
+    error: "format: 'avro' needs it, and no other format takes it",
+  });
+
+export type Settings = z.output<typeof tencentDtsOptions>;
