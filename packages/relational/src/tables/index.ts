@@ -1,0 +1,3 @@
+export * from './options.ts';
+export * from './problems.ts';
+export * from './selection.ts';
