@@ -1,5 +1,5 @@
-export { type AlibabaDtsAvro, alibabaDtsAvro, type DtsMessage } from './decoder/format.ts';
-export type { AlibabaDtsAvroOptions, Assumptions } from './decoder/options.ts';
+export { type AlibabaDtsAvro, type AlibabaDtsAvroOptions, alibabaDtsAvro, type DtsMessage } from './decoder/format.ts';
+export type { Assumptions } from './decoder/options.ts';
 export type { Cell, DtsRecord } from './decoder/record.ts';
 export { alibabaDtsSchema } from './decoder/schema.ts';
 export { alibabaDtsCheckpoint } from './source/checkpoints.ts';

@@ -168,6 +168,16 @@ describe('DDL', () => {
     for (const { op, statement } of changes) expect(statement).toBe(op === 'ddl' ? sql : undefined);
   });
 
+  it('empties a table from one of several partitions only when told to', () => {
+    const origin = { id: '1', version: '1', isPartitioned: true };
+    const opsWith = (truncates) =>
+      alibabaDtsAvro({ truncates })
+        .decode(message(ddl('drop table users')), origin)
+        .map(({ op }) => op);
+    expect(errorOf(opsWith).message).toContain('no order among the messages of other partitions');
+    expect([opsWith('apply'), opsWith('ignore')]).toEqual([['truncate', 'ddl'], ['ddl']]);
+  });
+
   it('never empties a table on a guess, or a whole table for one shard', () => {
     expect(failure(ddl('truncate users', { ...POSTGRES, name: 'crm' })).message).toContain(
       'in which database or schema',

@@ -7,6 +7,7 @@ export * from './changes/build.ts';
 export * from './changes/declared.ts';
 export * from './changes/layout.ts';
 export * from './changes/layouts.ts';
+export * from './changes/truncates.ts';
 export * from './mysql/charsets.ts';
 export { commitTime, FULL_IMAGES_SETTING } from './mysql/message.ts';
 export * from './mysql/statements.ts';

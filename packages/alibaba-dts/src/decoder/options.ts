@@ -11,7 +11,7 @@ export interface Assumptions {
   readonly init?: 'snapshot' | undefined;
 }
 
-export interface AlibabaDtsAvroOptions {
+export interface DecoderOptions {
   /** The tables to read, such as `shop.orders`, in any letter case. A pattern must match a whole name. Default: all. */
   readonly include?: string | RegExp | readonly (string | RegExp)[] | undefined;
   /** Keys and column types by table name, in place of what the messages give. The entry `*` applies to every table. */

@@ -7,17 +7,14 @@ import {
   topicName,
 } from '@tailrace/kafka';
 import { z } from 'zod';
-import { type AlibabaDtsAvroOptions, decoderOptions } from '../decoder/options.ts';
+import { type DecoderOptions, decoderOptions } from '../decoder/options.ts';
 import { targetOf } from './checkpoints.ts';
 import type { Target } from './place.ts';
 
 /** A checkpoint is `<seconds>` or `<seconds>@<offset>`, as the vendor's SDK writes it, or `alibabaDtsCheckpoint`'s. */
 export type AlibabaDtsStart = 'earliest' | (string & {}) | number | { readonly time: TimeOption };
 
-export interface AlibabaDtsSourceOptions
-  extends Omit<ConnectionOptions, 'sasl'>,
-    ConsumerOptions,
-    AlibabaDtsAvroOptions {
+export interface AlibabaDtsSourceOptions extends Omit<ConnectionOptions, 'sasl'>, ConsumerOptions, DecoderOptions {
   readonly topic: string;
   /** The consumer group's ID, which the vendor calls `sid`. */
   readonly group: string;
