@@ -50,7 +50,7 @@ export class Engine {
     this.#strategy = strategy;
     const splitsFor = shared && ((inlet: Inlet): Splits => shared.splitsFor(inlet, () => this.#drained(inlet)));
     this.#inlets = graph.inputs.map(
-      (input) => new Inlet(scope, input, progress, memory / 2 / graph.inputs.length, splitsFor),
+      (input) => new Inlet(scope, input, progress, memory / 4 / graph.inputs.length, splitsFor),
     );
     this.#lanes = outputs.map((output) => {
       const { link, known, seat } = output;

@@ -3,6 +3,8 @@ import { deserialize, serialize } from 'node:v8';
 
 /** V8's format begins with this byte, and no UTF-8 text does. */
 const V8_MARK = 0xff;
+/** How deep a row lies in stored output: the parcel, its records, a change, an image. */
+const IMAGE_DEPTH = 3;
 const COPIED_WHOLE = [
   types.isDate,
   types.isRegExp,
@@ -16,8 +18,10 @@ const COPIED_WHOLE = [
  * rest, and for an instance of a class whose plain copy would not hold its value.
  */
 export function encodeValue(value: unknown): Uint8Array {
+  const inspection = new Inspection();
+  inspection.visit(value, 0);
   // Making a V8 serializer costs several times as much as a small value's JSON.
-  return checkValue(value, new Set()) ? Buffer.from(JSON.stringify(value)) : serialize(value);
+  return inspection.isJson ? Buffer.from(JSON.stringify(value)) : serialize(value);
 }
 
 export function decodeValue<T>(bytes: Uint8Array): T {
@@ -26,20 +30,36 @@ export function decodeValue<T>(bytes: Uint8Array): T {
   return JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString()) as T;
 }
 
-/** Refuses what a copy would spoil, and says whether JSON holds the value exactly. */
-function checkValue(value: unknown, seen: Set<object>): boolean {
-  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
-  if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean';
-  if (value === null) return true;
-  if (ArrayBuffer.isView(value) || seen.size === seen.add(value).size) return false;
+/** Refuses what a copy would spoil, and finds out whether JSON holds a value exactly. */
+class Inspection {
+  isJson = true;
+  readonly #seen = new Set<object>();
 
-  const prototype: unknown = Object.getPrototypeOf(value);
-  const isList = prototype === Array.prototype;
-  const isPlain = isList || prototype === Object.prototype || prototype === null;
-  const members = isPlain ? Object.values(value) : membersOfInstance(value);
-  let isJson = isPlain && (!isList || members.length === (value as unknown[]).length);
-  for (const member of members) if (!checkValue(member, seen)) isJson = false;
-  return isJson;
+  visit(value: unknown, depth: number): void {
+    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return;
+    if (typeof value === 'number') this.isJson &&= Number.isFinite(value) && !Object.is(value, -0);
+    else if (typeof value !== 'object' || ArrayBuffer.isView(value) || this.#isRepeat(value, depth))
+      this.isJson = false;
+    else this.#visitMembers(value, depth + 1);
+  }
+
+  #visitMembers(value: object, depth: number): void {
+    const prototype: unknown = Object.getPrototypeOf(value);
+    if (prototype === Object.prototype || prototype === null) {
+      for (const name in value) this.visit((value as Record<string, unknown>)[name], depth);
+      return;
+    }
+    const isList = prototype === Array.prototype;
+    const members = isList ? Object.values(value) : membersOfInstance(value);
+    this.isJson &&= isList && members.length === (value as unknown[]).length;
+    for (const member of members) this.visit(member, depth);
+  }
+
+  /** Once JSON is ruled out this only has to end cycles, so a batch's records and their images need not be noted. */
+  #isRepeat(value: object, depth: number): boolean {
+    if (!this.isJson && depth <= IMAGE_DEPTH && !Array.isArray(value)) return false;
+    return this.#seen.size === this.#seen.add(value).size;
+  }
 }
 
 function membersOfInstance(value: object): unknown[] {
