@@ -1,0 +1,83 @@
+import type { Change, ChangesOf, ConnectorContext, Source, SourceDescription } from '@tailrace/core';
+import { disconnect, sqlStateOf, systemOf } from '../connection/index.ts';
+import { refuseAll } from '../source/problems.ts';
+import { Types } from '../source/types.ts';
+import { yugabyteError } from './errors.ts';
+import { forgetMarks, MARKS_NAME } from './marks.ts';
+import { dropOwnPublication, openReader } from './open.ts';
+import { settingsOf, type YugabyteSettings, type YugabyteSourceOptions } from './options.ts';
+import { openSite, type Site } from './site.ts';
+import { describeSlot, dropSlot } from './slot.ts';
+import { survey } from './survey.ts';
+import { layoutOf } from './tables.ts';
+
+/**
+ * The changes of YugabyteDB tables, through its logical replication, beginning with the rows that they already have.
+ *
+ * @example
+ * yugabyteSource<{ 'public.users': User }>({ url, tables: { 'public.users': { exclude: ['password'] } } });
+ */
+export function yugabyteSource(options: YugabyteSourceOptions): Source<Change>;
+export function yugabyteSource<Tables>(options: YugabyteSourceOptions): Source<ChangesOf<Tables>>;
+export function yugabyteSource(options: YugabyteSourceOptions): Source<unknown> {
+  const settings = settingsOf(options);
+  return {
+    name: 'yugabyte',
+    inspect: (context) => visit(settings, context, inspect),
+    open: (context) => openReader(settings, context),
+    retire: (context) => visit(settings, context, retire),
+  };
+}
+
+async function visit<R>(
+  settings: YugabyteSettings,
+  context: ConnectorContext,
+  work: (site: Site) => Promise<R>,
+): Promise<R> {
+  let site: Site | undefined;
+  try {
+    site = await openSite(settings, context);
+    return await work(site);
+  } catch (error) {
+    throw yugabyteError(error);
+  } finally {
+    await site?.session.close();
+  }
+}
+
+async function inspect(site: Site): Promise<SourceDescription> {
+  const { session, names } = site;
+  const slot = await describeSlot(site);
+  let found = await survey(site);
+  const members = new Set(found.publication?.members.map(({ oid }) => oid));
+  // A table that has come under a pattern since the slot was created is not read, so its faults do not matter.
+  const inSlot = found.tables.filter(({ info, named }) => named || members.has(info.oid)).map(({ name }) => name);
+  if (slot && found.publication && inSlot.length < found.tables.length) found = await survey(site, inSlot);
+  const { tables, problems } = found;
+  refuseAll(problems);
+  const types = new Types(session);
+  await types.load(tables.flatMap(({ columns }) => columns));
+  // A sink names its database by the same query, so where that is refused no sink can be writing here.
+  const ownSystem = await systemOf(session.client).catch((error: unknown) => {
+    if (!sqlStateOf(error)) throw error;
+  });
+  return {
+    tables: new Map(tables.map((t) => [t.name, layoutOf(t, t.columns, t.info.identity === 'f', types).schema])),
+    earlierRun: slot && `replication slot "${names.slot}" exists`,
+    announcesBackfill: true,
+    captures: ({ system, name }) => system === ownSystem && tables.some((table) => table.name === name),
+  };
+}
+
+async function retire(site: Site): Promise<void> {
+  const { session, names } = site;
+  if (await describeSlot(site)) {
+    const client = await site.connect('replication');
+    await dropSlot(client, names.slot).finally(() => disconnect(client));
+  }
+  await dropOwnPublication(site);
+  const { exists } = await session.row<{ exists: boolean }>('select to_regclass($1) is not null as exists', [
+    MARKS_NAME,
+  ]);
+  if (exists) await forgetMarks(session, names.slot);
+}
