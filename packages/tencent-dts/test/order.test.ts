@@ -43,6 +43,16 @@ describe('several partitions', () => {
   });
 });
 
+describe('an unfinished transaction', () => {
+  it.each([1, 3])('does not hold back whole ones, in %i partitions', (partitions) => {
+    const [log, task] = [new Log(), new Task({ partitions, pack: 100 })];
+    task.send([...log.transaction(user(1)), ...log.transaction(user(2)), ...log.transaction(user(3)).slice(0, -1)]);
+    const { chunks } = drive(task.topic);
+    const whole = chunks.slice(0, chunks.findLastIndex(({ partial }) => !partial) + 1);
+    expect(whole.flatMap(({ records }) => records.map(brief))).toEqual(['insert users 1', 'insert users 2']);
+  });
+});
+
 describe('a large transaction', () => {
   const rows = Array.from({ length: 40 }, (_, id) => user(id, 'x'.repeat(50_000)));
 

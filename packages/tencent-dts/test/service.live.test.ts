@@ -148,6 +148,8 @@ describe.skipIf(!kafka).concurrent('a subscription', () => {
       kind: 'position',
       problem: expect.stringMatching(/offset 1: .* 2 to 2 are missing/),
     });
+    // The client deletes only from topics whose leaders it has looked up.
+    await admin.fetchTopicOffsets(source.topic);
     await admin.deleteTopicRecords({ topic: source.topic, partitions: [{ partition: 0, offset: '2' }] });
     expect(await failureOf(pass(source, { store }))).toMatchObject({
       kind: 'position',
@@ -207,8 +209,9 @@ describe.skipIf(!kafka).concurrent('a subscription', () => {
         const unsent = task.topic.map((_, partition) => 1 + partition);
         await flush(unsent);
         await child.waitForLine('started');
-        await waitFor('changes to arrive', async () => (await delivered()) > before, { interval: 10 });
-        await child.kill();
+        const hasEnded = () => child.process.exitCode !== null;
+        await waitFor('changes to arrive', async () => hasEnded() || (await delivered()) > before, { interval: 10 });
+        expect(await child.kill(), child.output).toEqual({ code: null, signal: 'SIGKILL' });
         task.restart({ unsent });
       }
       const child = start();

@@ -8,7 +8,7 @@ import { integerTag, sizedTag, typeNamed } from './protobuf-schema.ts';
 const COLUMNS = typeNamed('Columns');
 const KINDS = ['insert', 'update', 'delete'] as const;
 const [KIND, COLUMN, ROW] = [integerTag(1), sizedTag(2), sizedTag(3)];
-const IMAGES = { old: sizedTag(1), new: sizedTag(2) };
+const [OLD_CELL, NEW_CELL] = [sizedTag(1), sizedTag(2)];
 const [DATA_TYPE, CHARSET, TEXT, BYTES] = [integerTag(1), sizedTag(2), sizedTag(3), sizedTag(4)];
 const TYPES = { nil: 0, bytes: 11, string: 13, notSent: 14 };
 const MAX_COLUMNS = 10_000;
@@ -46,7 +46,8 @@ function columnsIn(bytes: Buffer, start: number, end: number): readonly SentColu
 function textIn(bytes: Buffer, start: number, end: number, charset: string): string {
   const isUtf8 = charset === 'utf8mb4' || charset === 'utf8';
   if (isUtf8 && end - start <= SHORT_TEXT) {
-    let [text, at] = ['', start];
+    let text = '';
+    let at = start;
     while (at < end && (bytes[at] as number) < 0x80) text += String.fromCharCode(bytes[at++] as number);
     if (at === end) return text;
   }
@@ -55,18 +56,34 @@ function textIn(bytes: Buffer, start: number, end: number, charset: string): str
   return text === undefined || text.includes('\ufffd') ? charsetReader(charset)(bytes.subarray(start, end)) : text;
 }
 
+let lastCharset = '';
+
+/** Every text cell names its charset, and nearly always the same. */
+function charsetIn(bytes: Buffer, start: number, end: number): string {
+  let same = 0;
+  while (start + same < end && bytes[start + same] === lastCharset.charCodeAt(same)) same++;
+  if (start + same < end || same < lastCharset.length) lastCharset = bytes.toString('latin1', start, end);
+  return lastCharset;
+}
+
 /** Reads one `Data` message, which ends at `reader.len`. */
 function cellOf(reader: Reader, { type }: Field): Cell {
   const bytes = reader.buf as Buffer;
-  let [dataType, charset] = [TYPES.nil, 'utf8'];
-  let [start, end, carrier] = [0, 0, 0];
+  let dataType = TYPES.nil;
+  let charset = 'utf8';
+  let start = 0;
+  let end = 0;
+  let carrier = 0;
   while (reader.pos < reader.len) {
     const tag = reader.uint32();
     if (tag === DATA_TYPE) dataType = reader.uint32();
-    else if (tag === CHARSET) charset = textIn(bytes, passSized(reader), reader.pos, 'utf8') || charset;
+    else if (tag === CHARSET) charset = charsetIn(bytes, passSized(reader), reader.pos) || charset;
     else if (tag === TEXT || tag === BYTES) {
       const from = passSized(reader);
-      if (from < reader.pos) [start, end, carrier] = [from, reader.pos, tag];
+      if (from === reader.pos) continue;
+      start = from;
+      end = reader.pos;
+      carrier = tag;
     } else skipField(reader, tag);
   }
   if (dataType > TYPES.notSent) refuse(`its data type ${dataType} is unknown`);
@@ -120,7 +137,8 @@ export class PackedRows implements Rows {
 
   cells(row: number, image: 'old' | 'new', fields: readonly Field[]): Cell[] {
     const reader = this.#reader;
-    const [wanted, end] = [IMAGES[image], this.#bounds[2 * row + 1] as number];
+    const wanted = image === 'old' ? OLD_CELL : NEW_CELL;
+    const end = this.#bounds[2 * row + 1] as number;
     const cells: Cell[] = [];
     reader.pos = this.#bounds[2 * row] as number;
     for (reader.len = end; reader.pos < end; reader.len = end) {

@@ -19,6 +19,7 @@ const READ_AHEAD_BYTES = 2 ** 20;
 const MAX_SHARDS = 1024;
 
 const isOpen = ({ transaction }: Shard): boolean => transaction !== undefined;
+const wouldStall = (shard: Shard): boolean => !shard.canFinish() && shard.ready() !== undefined;
 
 /** A subscription's topic as one stream of changes, in the source's order. It does no I/O. */
 export class Feed {
@@ -64,7 +65,10 @@ export class Feed {
       this.#writer.write(turn, draft);
       this.#hasMoved = true;
       const isFull = draft.bytes >= CHUNK_BYTES || draft.records.length + draft.undecodable.length >= CHUNK_RECORDS;
-      if (isFull || (wasPartial && !this.#shards.some(isOpen))) return this.#chunkOf(draft);
+      if (isFull) return this.#chunkOf(draft);
+      if (this.#shards.some(isOpen)) continue;
+      // Whole transactions do not wait in a chunk for the end of an unfinished one.
+      if (wasPartial || (draft.transactions > 0 && this.#shards.some(wouldStall))) return this.#chunkOf(draft);
     }
     return this.#hasMoved ? this.#chunkOf(draft) : undefined;
   }

@@ -72,6 +72,8 @@ export class Lane {
   #done: LaneState['done'];
   #queue: Item[] = [];
   #first = 0;
+  /** The queued entries that end a transaction. */
+  readonly #ends: Entry[] = [];
   /** A PostgreSQL transaction, which only its COMMIT can show to be a repeat. */
   #held: Item[] | undefined;
 
@@ -88,6 +90,15 @@ export class Lane {
     this.#anchor = this.#anchorAt(this.from);
   }
 
+  get nextEnd(): Entry | undefined {
+    return this.#ends[0];
+  }
+
+  /** The furthest that the partition has shown, queued or not. */
+  get furthest(): Reached | undefined {
+    return (this.#first < this.#queue.length ? this.#queue.at(-1)?.entry : undefined) ?? this.reached;
+  }
+
   /** Where to resume, once the partition has been read up to `next`. */
   state(next: number): LaneState {
     const waiting = this.#queue[this.#first]?.anchor ?? (this.#isMidway ? this.#anchor : undefined);
@@ -99,7 +110,8 @@ export class Lane {
     const step = this.counter.step(number);
     if (step.restarts) this.#repeats.beginResend();
     else if (!step.follows) this.#repeats.endResend();
-    let [bytes, entries] = [value ?? NO_BYTES, [] as Entry[]];
+    let bytes = value ?? NO_BYTES;
+    let entries: Entry[] = [];
     try {
       if (fault) throw fault;
       const whole = this.#wholeOf(value ?? refuse('it has no value'), step);
@@ -138,6 +150,7 @@ export class Lane {
     this.partition.bytes -= weigh(item);
     this.#done = [offset, index];
     if (!entry) return;
+    if (entry === this.#ends[0]) this.#ends.shift();
     const { kind, sequence, position, time } = entry;
     // A heartbeat's coordinates need not be those of the task.
     const file = kind === 'heartbeat' || entry.isPostgres ? '' : entry.file;
@@ -220,7 +233,9 @@ export class Lane {
 
   #enqueue(item: Item, isWanted: boolean): void {
     const [offset, index] = this.#done;
-    if (isWanted && (item.offset > offset || (item.offset === offset && item.index > index))) this.#queue.push(item);
-    else this.partition.bytes -= weigh(item);
+    if (isWanted && (item.offset > offset || (item.offset === offset && item.index > index))) {
+      this.#queue.push(item);
+      if (item.entry?.kind === 'commit') this.#ends.push(item.entry);
+    } else this.partition.bytes -= weigh(item);
   }
 }

@@ -124,10 +124,8 @@ export class Repeats {
       this.#mark = { ...mark, kind, sequence };
       return kind === mark.kind ? undefined : 0;
     }
-    if (this.#resentRows === undefined) {
-      if (mark.digest !== 0 && rows.digest === mark.digest) this.#resentRows = 0;
-      else if (hasOldNumber) return undefined;
-    }
+    if (mark.digest !== 0 && rows.digest === mark.digest) this.#resentRows = 0;
+    else if (hasOldNumber && this.#resentRows === undefined) return undefined;
     const seen = Math.min(rows.count, mark.rows - (this.#resentRows ?? mark.rows));
     if (this.#resentRows !== undefined) this.#resentRows += seen;
     if (seen === rows.count) return undefined;

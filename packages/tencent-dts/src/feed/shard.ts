@@ -59,6 +59,15 @@ export class Shard {
     }
   }
 
+  /** Whether the next transaction has come in full. */
+  canFinish(): boolean {
+    for (const { nextEnd } of this.lanes) {
+      if (!nextEnd) continue;
+      if (this.lanes.length === 1 || this.lanes.every(({ furthest }) => hasPassed(furthest, nextEnd))) return true;
+    }
+    return false;
+  }
+
   /** The lanes that must show more before this shard can go on. */
   blockers(): Lane[] {
     const entry = this.#earliest()?.head()?.entry;
