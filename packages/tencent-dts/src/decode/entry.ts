@@ -43,8 +43,8 @@ export interface SentColumn {
   readonly isKey: boolean;
 }
 
-/** Bytes for a binary column and text for any other, in the Protobuf format's spelling. Undefined if it was not sent. */
-export type Cell = string | Uint8Array | null | undefined;
+/** Bytes for a binary column, else text in the Protobuf format's spelling or an integer. Undefined if not sent. */
+export type Cell = string | number | Uint8Array | null | undefined;
 
 /** An entry's rows. They stay packed until they are needed, which those of a repeated entry never are. */
 export interface Rows {

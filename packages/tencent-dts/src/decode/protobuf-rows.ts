@@ -15,6 +15,7 @@ const MAX_COLUMNS = 10_000;
 const MAX_ROWS = 1_000_000;
 /** Up to here, building a string by hand is faster than a call into Node. */
 const SHORT_TEXT = 12;
+const EXACT_DIGITS = 15;
 
 /** Every entry repeats its table's columns, so they are decoded once and known again by their bytes. */
 const knownColumns = new LRUCache<string, readonly SentColumn[]>({
@@ -52,8 +53,20 @@ function textIn(bytes: Buffer, start: number, end: number, charset: string): str
     if (at === end) return text;
   }
   // Only text with a replacement character can have had invalid bytes.
-  const text = isUtf8 ? bytes.toString('utf8', start, end) : undefined;
+  const text = isUtf8 ? bytes.toString(undefined, start, end) : undefined;
   return text === undefined || text.includes('\ufffd') ? charsetReader(charset)(bytes.subarray(start, end)) : text;
+}
+
+/** The number that some digits spell, if they are few enough to be exact. */
+function shortInteger(bytes: Buffer, start: number, end: number): number | undefined {
+  if (start === end || end - start > EXACT_DIGITS) return undefined;
+  let integer = 0;
+  for (let at = start; at < end; at++) {
+    const digit = (bytes[at] as number) - 0x30;
+    if (digit < 0 || digit > 9) return undefined;
+    integer = integer * 10 + digit;
+  }
+  return integer;
 }
 
 let lastCharset = '';
@@ -91,9 +104,13 @@ function cellOf(reader: Reader, { type }: Field): Cell {
   if (dataType === TYPES.nil) return carrier === 0 ? null : refuse('it has a value but no data type');
   const isBinary = dataType === TYPES.bytes || dataType === TYPES.string;
   if (carrier !== 0 && isBinary !== (carrier === BYTES)) refuse('its value is in the wrong field for its data type');
-  if (isBinary && type.kind === 'bytes') return bytes.subarray(start, end);
+  const { kind } = type;
+  if (isBinary && kind === 'bytes') return bytes.subarray(start, end);
+  const integer =
+    kind === 'int32' || kind === 'int64' || kind === 'int16' ? shortInteger(bytes, start, end) : undefined;
+  if (integer !== undefined) return integer;
   // JSON is UTF-8, although MySQL calls its charset binary.
-  return textIn(bytes, start, end, isBinary && type.kind !== 'json' ? charset : 'utf8');
+  return textIn(bytes, start, end, isBinary && kind !== 'json' ? charset : 'utf8');
 }
 
 /** A `DMLEvent`. Its cells go straight from the bytes into rows, with no object for each. */
@@ -106,7 +123,10 @@ export class PackedRows implements Rows {
 
   constructor(bytes: Buffer) {
     const reader = protobuf.Reader.create(bytes);
-    let [kind, columns, start, end] = [0, 0, 0, 0];
+    let kind = 0;
+    let columns = 0;
+    let start = 0;
+    let end = 0;
     while (reader.pos < reader.len) {
       const at = reader.pos;
       const tag = reader.uint32();

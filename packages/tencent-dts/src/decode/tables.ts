@@ -41,6 +41,8 @@ export class Table {
   /** For a change that lacks a column, whose schema must not promise whole rows. */
   readonly #partial: () => Layout;
   readonly #fields: readonly Field[];
+  /** Copying a row of NULLs is faster than adding each column to an empty one. */
+  readonly #nulls: Row;
 
   constructor(columns: readonly SentColumn[], layout: Layout, partial: () => Layout) {
     let known: Layout | undefined;
@@ -48,6 +50,7 @@ export class Table {
     this.#layout = layout;
     this.#partial = () => (known ??= partial());
     this.#fields = [...layout.fields.values()];
+    this.#nulls = Object.fromEntries(this.#fields.map(({ name }) => [name, null]));
   }
 
   change({ kind }: Entry, rows: Rows, row: number, stamp: Stamp): Change {
@@ -71,13 +74,14 @@ export class Table {
   #image(cells: readonly Cell[]): Row {
     const fields = this.#fields;
     if (cells.length !== fields.length) refuse(`it has ${cells.length} values for ${fields.length} columns`);
-    const row: Row = {};
+    const row = { ...this.#nulls };
     let index = 0;
     try {
       for (; index < cells.length; index++) {
         const cell = cells[index];
         const field = fields[index] as Field;
-        if (cell !== undefined) setMember(row, field.name, cell === null ? null : field.read(cell));
+        if (cell === undefined) delete row[field.name];
+        else if (cell !== null) row[field.name] = field.read(cell);
       }
     } catch (error) {
       throw within(`column ${quoted((fields[index] as Field).name)}`, error);

@@ -41,7 +41,8 @@ export class Counter {
   step(number: bigint | undefined): Step {
     if (number === undefined) return NEXT;
     const { highest, last, checkpoint, hasHole } = this.state;
-    const [isOld, follows] = [number <= highest, number === last + 1n];
+    const isOld = number <= highest;
+    const follows = number === last + 1n;
     this.state = {
       highest: isOld ? highest : number,
       last: number,

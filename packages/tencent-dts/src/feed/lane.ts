@@ -232,8 +232,8 @@ export class Lane {
   }
 
   #enqueue(item: Item, isWanted: boolean): void {
-    const [offset, index] = this.#done;
-    if (isWanted && (item.offset > offset || (item.offset === offset && item.index > index))) {
+    const offset = this.#done[0];
+    if (isWanted && (item.offset > offset || (item.offset === offset && item.index > this.#done[1]))) {
       this.#queue.push(item);
       if (item.entry?.kind === 'commit') this.#ends.push(item.entry);
     } else this.partition.bytes -= weigh(item);

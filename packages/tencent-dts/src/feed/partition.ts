@@ -18,7 +18,7 @@ export interface PartitionSettings extends LaneSettings {
 const MAX_SHARD_NAME = 200;
 
 function headerOf({ headers }: RawMessage, wanted: string): string | undefined {
-  for (const [name, value] of headers) if (name === wanted) return value?.toString('latin1');
+  for (const header of headers) if (header[0] === wanted) return header[1]?.toString();
   return undefined;
 }
 
@@ -60,7 +60,8 @@ export class Partition implements LaneOwner {
   }
 
   accept(message: RawMessage, shard: string): void {
-    const [offset, lane] = [Number(message.offset), this.laneOf(shard)];
+    const offset = Number(message.offset);
+    const lane = this.laneOf(shard);
     if (offset < lane.from) return;
     if (this.#settings.numbering === 'none') lane.accept(offset, message.value, undefined);
     else this.#acceptNumbered(lane, offset, message);
