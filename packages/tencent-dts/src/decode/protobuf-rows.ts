@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { charsetReader, type Field, quoted, refuse, within } from '@tailrace/formats/authoring';
+import { type Field, quoted, refuse, within } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
 import protobuf, { type Reader } from 'protobufjs/light.js';
 import type { Cell, RowKind, Rows, SentColumn } from './entry.ts';
-import { integerTag, sizedTag, typeNamed } from './protobuf-schema.ts';
+import { enter, integerTag, passSized, RecurringText, sizedTag, skipField, textIn } from './protobuf-fields.ts';
+import { typeNamed } from './protobuf-schema.ts';
 
 const COLUMNS = typeNamed('Columns');
 const KINDS = ['insert', 'update', 'delete'] as const;
@@ -13,9 +14,8 @@ const [DATA_TYPE, CHARSET, TEXT, BYTES] = [integerTag(1), sizedTag(2), sizedTag(
 const TYPES = { nil: 0, bytes: 11, string: 13, notSent: 14 };
 const MAX_COLUMNS = 10_000;
 const MAX_ROWS = 1_000_000;
-/** Up to here, building a string by hand is faster than a call into Node. */
-const SHORT_TEXT = 12;
 const EXACT_DIGITS = 15;
+const charsets = new RecurringText();
 
 /** Every entry repeats its table's columns, so they are decoded once and known again by their bytes. */
 const knownColumns = new LRUCache<string, readonly SentColumn[]>({
@@ -23,38 +23,18 @@ const knownColumns = new LRUCache<string, readonly SentColumn[]>({
   sizeCalculation: (columns, packed) => packed.length + 64 * (columns.length + 1),
 });
 
-export const skipField = (reader: Reader, tag: number): Reader =>
-  tag < 8 ? refuse('it has a Protobuf field numbered 0') : reader.skipType(tag & 7);
-
-/** Passes a field that has a length, and returns where its contents began. */
-function passSized(reader: Reader): number {
-  const size = reader.uint32();
-  const start = reader.pos;
-  reader.skip(size);
-  return start;
-}
+let last: { packed: string; columns: readonly SentColumn[] } | undefined;
 
 function columnsIn(bytes: Buffer, start: number, end: number): readonly SentColumn[] {
   const packed = bytes.toString('latin1', start, end);
+  if (packed === last?.packed) return last.columns;
   let columns = knownColumns.get(packed);
   if (!columns) {
     ({ columns } = COLUMNS.decode(bytes.subarray(start, end)) as unknown as { columns: SentColumn[] });
     knownColumns.set(packed, columns);
   }
+  last = { packed, columns };
   return columns;
-}
-
-function textIn(bytes: Buffer, start: number, end: number, charset: string): string {
-  const isUtf8 = charset === 'utf8mb4' || charset === 'utf8';
-  if (isUtf8 && end - start <= SHORT_TEXT) {
-    let text = '';
-    let at = start;
-    while (at < end && (bytes[at] as number) < 0x80) text += String.fromCharCode(bytes[at++] as number);
-    if (at === end) return text;
-  }
-  // Only text with a replacement character can have had invalid bytes.
-  const text = isUtf8 ? bytes.toString(undefined, start, end) : undefined;
-  return text === undefined || text.includes('\ufffd') ? charsetReader(charset)(bytes.subarray(start, end)) : text;
 }
 
 /** The number that some digits spell, if they are few enough to be exact. */
@@ -69,16 +49,6 @@ function shortInteger(bytes: Buffer, start: number, end: number): number | undef
   return integer;
 }
 
-let lastCharset = '';
-
-/** Every text cell names its charset, and nearly always the same. */
-function charsetIn(bytes: Buffer, start: number, end: number): string {
-  let same = 0;
-  while (start + same < end && bytes[start + same] === lastCharset.charCodeAt(same)) same++;
-  if (start + same < end || same < lastCharset.length) lastCharset = bytes.toString('latin1', start, end);
-  return lastCharset;
-}
-
 /** Reads one `Data` message, which ends at `reader.len`. */
 function cellOf(reader: Reader, { type }: Field): Cell {
   const bytes = reader.buf as Buffer;
@@ -90,7 +60,7 @@ function cellOf(reader: Reader, { type }: Field): Cell {
   while (reader.pos < reader.len) {
     const tag = reader.uint32();
     if (tag === DATA_TYPE) dataType = reader.uint32();
-    else if (tag === CHARSET) charset = charsetIn(bytes, passSized(reader), reader.pos) || charset;
+    else if (tag === CHARSET) charset = charsets.read(reader) || charset;
     else if (tag === TEXT || tag === BYTES) {
       const from = passSized(reader);
       if (from === reader.pos) continue;
@@ -168,11 +138,8 @@ export class PackedRows implements Rows {
         continue;
       }
       const field = fields[cells.length] ?? refuse(`it has more values than its ${fields.length} columns`);
-      const start = passSized(reader);
-      reader.len = reader.pos;
-      reader.pos = start;
       try {
-        cells.push(cellOf(reader, field));
+        cells.push(cellOf(enter(reader), field));
       } catch (error) {
         throw within(`column ${quoted(field.name)}`, error);
       }

@@ -2,23 +2,10 @@ import protobuf, { type IField, type Type } from 'protobufjs/light.js';
 
 type Fields = Record<string, readonly [id: number, type: string, rule?: 'repeated']>;
 
-// Only the fields that are read. Enums are integers, so that a later member still decodes.
+// Only the fields that are read. Headers and rows, which are most of a feed, are read field by field instead.
 const MESSAGES = {
   Envelope: { version: [1, 'int32'], total: [2, 'uint32'], index: [3, 'uint32'], data: [4, 'bytes'] },
-  Entry: { header: [1, 'Header'], event: [2, 'Event'] },
-  Header: {
-    sourceType: [2, 'int32'],
-    messageType: [3, 'int32'],
-    timestamp: [4, 'uint32'],
-    serverId: [5, 'uint32'],
-    fileName: [6, 'string'],
-    position: [7, 'uint64'],
-    gtid: [8, 'string'],
-    schemaName: [9, 'string'],
-    tableName: [10, 'string'],
-    seqId: [11, 'uint64'],
-  },
-  Event: { begin: [1, 'Begin'], dml: [2, 'bytes'], ddl: [4, 'Ddl'], checkpoint: [7, 'Checkpoint'] },
+  Event: { begin: [1, 'Begin'], ddl: [4, 'Ddl'], checkpoint: [7, 'Checkpoint'] },
   Begin: { transactionId: [1, 'string'] },
   Ddl: { schemaName: [1, 'string'], sql: [2, 'string'] },
   Checkpoint: { fileName: [3, 'string'], position: [4, 'uint64'] },
@@ -50,26 +37,8 @@ export interface Envelope {
   readonly data: Buffer;
 }
 
-export interface Header {
-  readonly sourceType: number;
-  readonly messageType: number;
-  readonly timestamp: number;
-  readonly serverId: number;
-  readonly fileName: string;
-  readonly position: Long;
-  readonly gtid: string;
-  readonly schemaName: string;
-  readonly tableName: string;
-  readonly seqId: Long;
-}
-
 export interface Event {
   readonly begin: { readonly transactionId: string } | null;
-  readonly dml: Buffer;
   readonly ddl: { readonly schemaName: string; readonly sql: string } | null;
   readonly checkpoint: { readonly fileName: string; readonly position: Long } | null;
 }
-
-/** The tag of a field that holds an integer, and of one that has a length. */
-export const integerTag = (field: number): number => field << 3;
-export const sizedTag = (field: number): number => (field << 3) | 2;

@@ -1,12 +1,31 @@
 import { messageOf, TailraceError } from '@tailrace/core';
 import { refuse } from '@tailrace/formats/authoring';
-import protobuf from 'protobufjs/light.js';
+import protobuf, { type Reader } from 'protobufjs/light.js';
 import { type Count, countOf, type Entry, type EntryKind, type Segment, type WireFormat } from './entry.ts';
-import { PackedRows, skipField } from './protobuf-rows.ts';
-import { type Envelope, type Event, type Header, type Long, sizedTag, typeNamed } from './protobuf-schema.ts';
+import { enter, integerTag, RecurringText, sizedTag, skipField } from './protobuf-fields.ts';
+import { PackedRows } from './protobuf-rows.ts';
+import { type Envelope, type Event, type Long, typeNamed } from './protobuf-schema.ts';
 
-const [ENVELOPE, ENTRY] = [typeNamed('Envelope'), typeNamed('Entry')];
-const ITEM = sizedTag(1);
+const [ENVELOPE, OTHER_EVENT] = [typeNamed('Envelope'), typeNamed('Event')];
+const [ITEM, HEADER, EVENT, DML] = [sizedTag(1), sizedTag(1), sizedTag(2), sizedTag(2)];
+const TAGS = {
+  sourceType: integerTag(2),
+  messageType: integerTag(3),
+  timestamp: integerTag(4),
+  serverId: integerTag(5),
+  fileName: sizedTag(6),
+  position: integerTag(7),
+  gtid: sizedTag(8),
+  schemaName: sizedTag(9),
+  tableName: sizedTag(10),
+  seqId: integerTag(11),
+};
+const [files, gtids, databases, tables] = [
+  new RecurringText(),
+  new RecurringText(),
+  new RecurringText(),
+  new RecurringText(),
+];
 const POSTGRES = 2;
 const KINDS = ['begin', 'commit', 'dml', 'ddl', 'rollback', 'heartbeat', 'checkpoint'] as const;
 /** An entry takes far more room unpacked than its few bytes, so a message's size alone is no bound. */
@@ -33,34 +52,82 @@ function segment(value: Buffer): Segment {
   }
 }
 
-function entryOf(bytes: Buffer): Entry {
-  const { header, event } = ENTRY.decode(bytes) as unknown as { header: Header | null; event: Event | null };
-  if (!header) return refuse('an entry has no header');
-  const type = KINDS[header.messageType] ?? 'unknown';
-  const hasRows = Boolean(event?.dml.length);
-  // A type that was left out reads as BEGIN, which would pass over the change.
-  if (hasRows !== (type === 'dml') || Boolean(event?.ddl) !== (type === 'ddl')) {
-    refuse(`an entry of message type ${header.messageType} holds an event of another type`);
+class ReadEntry implements Entry {
+  kind: EntryKind = 'begin';
+  sequence: Count = 0;
+  file = '';
+  position: Count = 0;
+  time = 0;
+  isPostgres = false;
+  server = 0;
+  gtid = '';
+  transaction = '';
+  database = '';
+  table = '';
+  statement = '';
+  rows: PackedRows | undefined;
+  readonly foldsNames = undefined;
+  readonly bytes: Buffer;
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes;
+    const reader = protobuf.Reader.create(bytes);
+    let messageType: number | undefined;
+    let event: Event | undefined;
+    for (; reader.pos < bytes.length; reader.len = bytes.length) {
+      const tag = reader.uint32();
+      if (tag === HEADER) messageType = this.#readHeader(enter(reader));
+      else if (tag === EVENT) event = this.#readEvent(enter(reader));
+      else skipField(reader, tag);
+    }
+    const type = KINDS[messageType ?? refuse('an entry has no header')] ?? 'unknown';
+    // A type that was left out reads as BEGIN, which would pass over the change.
+    if (Boolean(this.rows) !== (type === 'dml') || Boolean(event?.ddl) !== (type === 'ddl')) {
+      refuse(`an entry of message type ${messageType} holds an event of another type`);
+    }
+    this.kind = this.rows?.kind ?? (type as EntryKind);
+    this.transaction = event?.begin?.transactionId ?? '';
+    if (event?.ddl) {
+      this.statement = event.ddl.sql;
+      this.database = event.ddl.schemaName || this.database;
+    } else if (event?.checkpoint) {
+      this.file = event.checkpoint.fileName;
+      this.position = countOfLong(event.checkpoint.position);
+    }
   }
-  const rows = event && hasRows ? new PackedRows(event.dml) : undefined;
-  const coordinates = event?.checkpoint ?? header;
-  return {
-    kind: rows?.kind ?? (type as EntryKind),
-    sequence: countOfLong(header.seqId),
-    file: coordinates.fileName,
-    position: countOfLong(coordinates.position),
-    time: header.timestamp,
-    isPostgres: header.sourceType === POSTGRES,
-    server: header.serverId,
-    gtid: header.gtid,
-    transaction: event?.begin?.transactionId ?? '',
-    database: event?.ddl?.schemaName || header.schemaName,
-    table: header.tableName,
-    statement: event?.ddl?.sql ?? '',
-    foldsNames: undefined,
-    rows,
-    bytes,
-  };
+
+  /** Returns the message type. */
+  #readHeader(reader: Reader): number {
+    let messageType = 0;
+    while (reader.pos < reader.len) {
+      const tag = reader.uint32();
+      if (tag === TAGS.sourceType) this.isPostgres = reader.uint32() === POSTGRES;
+      else if (tag === TAGS.messageType) messageType = reader.uint32();
+      else if (tag === TAGS.timestamp) this.time = reader.uint32();
+      else if (tag === TAGS.serverId) this.server = reader.uint32();
+      else if (tag === TAGS.fileName) this.file = files.read(reader);
+      else if (tag === TAGS.position) this.position = countOfLong(reader.uint64());
+      else if (tag === TAGS.gtid) this.gtid = gtids.read(reader);
+      else if (tag === TAGS.schemaName) this.database = databases.read(reader);
+      else if (tag === TAGS.tableName) this.table = tables.read(reader);
+      else if (tag === TAGS.seqId) this.sequence = countOfLong(reader.uint64());
+      else skipField(reader, tag);
+    }
+    return messageType;
+  }
+
+  /** Keeps its rows, or returns an event that has none. */
+  #readEvent(reader: Reader): Event | undefined {
+    const start = reader.pos;
+    while (reader.pos < reader.len) {
+      const tag = reader.uint32();
+      if (tag === DML) this.rows = new PackedRows(reader.bytes() as Buffer);
+      else skipField(reader, tag);
+    }
+    if (this.rows) return undefined;
+    reader.pos = start;
+    return OTHER_EVENT.decode(reader) as unknown as Event;
+  }
 }
 
 function entries(data: Buffer): Entry[] {
@@ -69,7 +136,7 @@ function entries(data: Buffer): Entry[] {
     for (const reader = protobuf.Reader.create(data); reader.pos < reader.len; ) {
       const tag = reader.uint32();
       if (tag !== ITEM) skipField(reader, tag);
-      else if (found.push(entryOf(reader.bytes() as Buffer)) > MAX_ENTRIES) {
+      else if (found.push(new ReadEntry(reader.bytes() as Buffer)) > MAX_ENTRIES) {
         refuse(`it has more than ${MAX_ENTRIES} entries`);
       }
     }
