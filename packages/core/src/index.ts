@@ -9,6 +9,7 @@ export type * from './contracts/sink.ts';
 export type * from './contracts/source.ts';
 export type * from './contracts/splits.ts';
 export * from './contracts/store.ts';
+export type * from './contracts/subscription.ts';
 export type * from './contracts/view.ts';
 export { json } from './json.ts';
 export * from './model/blame.ts';

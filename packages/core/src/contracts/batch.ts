@@ -40,15 +40,20 @@ export interface Epoch {
   /** Aborts when the run ends. */
   readonly signal: AbortSignal;
   readonly logger: Logger;
-  /** Whether a source stands at a transaction boundary at the end of this epoch, with no backfill unfinished. */
-  isConsistent(source: string): boolean;
+  /**
+   * Whether a source stands at a transaction boundary at the end of this epoch, with no backfill unfinished.
+   * With `table`, the backfills of other tables do not count.
+   */
+  isConsistent(source: string, table?: string): boolean;
   /** Whether a source sent this epoch's records while rows that no output has seen were still to be backfilled. */
-  isBackfilling(source: string): boolean;
+  isBackfilling(source: string, table?: string): boolean;
+  /** Whether a new state that counts its records must ignore these, as the replay that fills it has yet to bring their rows. */
+  isWithheldFrom(stateId: string, origins: readonly Origin[]): boolean;
   /**
    * In the opening epoch: claims a state id for one operator, which makes the pipeline staged. If the state is new to
    * a pipeline that has run before, the existing rows of `fillFrom` are replayed into it.
    */
-  declareState(id: string, options?: { readonly fillFrom?: readonly Origin[] }): void;
+  declareState(id: string, options?: StateOptions): void;
   /** A declared state. Its writes commit with this epoch's positions and output. */
   state(id: string): State;
   /** Dead-letters a record that a step failed on, or throws the error that stops the run. */
@@ -76,6 +81,13 @@ export interface Epoch {
   refill(stateId: string, source: string): boolean;
   /** Calls back once this epoch's state is durable, before `caughtUp()` resolves and before any later commit starts. */
   afterCommit(callback: () => void): void;
+}
+
+export interface StateOptions {
+  /** The state keeps these sources' rows, so none of their row changes may be left out by `deliver`. */
+  readonly fillFrom?: readonly Origin[];
+  /** Whether results depend on a table, which then cannot be removed while the pipeline runs. */
+  readonly needs?: (source: string, table: string) => boolean;
 }
 
 export interface Replay {

@@ -1,4 +1,5 @@
 import type { Positions } from './source.ts';
+import type { Subscription } from './subscription.ts';
 
 /** Positions by source id. */
 export type SourcePositions = Readonly<Record<string, Positions>>;
@@ -12,6 +13,8 @@ export interface Progress {
   readonly positions: SourcePositions;
   readonly unfinished: Unfinished;
   readonly plan: PlanRecord;
+  /** The live changes, by source id. */
+  readonly subscriptions?: Readonly<Record<string, Subscription>> | undefined;
 }
 
 /** Plain JSON: a transactional sink stores it whole and hands it back unchanged. */
@@ -29,6 +32,8 @@ export interface Unfinished {
   /** The sources with a backfill under way, and those with a replay. */
   readonly backfills: readonly string[];
   readonly replays: readonly string[];
+  /** The tables that a backfill concerns, for the sources that say. */
+  readonly tables?: Readonly<Record<string, readonly string[]>> | undefined;
   /** The sort of epoch that an operator asked to have again. */
   readonly again?: 'live' | 'replay' | undefined;
 }

@@ -1,5 +1,6 @@
 import type { Catalog } from '../model/schema.ts';
 import type { ConnectorContext, Resource } from './context.ts';
+import type { BackfillProgress, TableEdits, Throttle } from './subscription.ts';
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [name: string]: Json | undefined };
 
@@ -13,12 +14,20 @@ export type Positions = Readonly<Record<string, Json>>;
 export interface Source<T> {
   /** The kind of system, for logs: `postgres`. */
   readonly name: string;
-  /** Checks the system and describes it, changing nothing. Called at start-up, before any sink is opened. */
-  inspect?(context: ConnectorContext): Promise<SourceDescription>;
+  /**
+   * Checks the system and describes it, changing nothing. Called at start-up, before any sink is opened, and with
+   * `edits` to try a live change out, while a reader is open.
+   */
+  inspect?(context: InspectContext): Promise<SourceDescription>;
   /** No sink has a transaction open when this is first called. */
   open(context: SourceContext): Promise<SourceReader<T>>;
   /** Removes whatever `open` created in the system, such as a slot. Safe to repeat. */
   retire?(context: ConnectorContext): Promise<void>;
+}
+
+export interface InspectContext extends ConnectorContext {
+  /** For a source that can `resolve`. After a live change the runtime opens a new reader, between two transactions. */
+  readonly edits?: TableEdits | undefined;
 }
 
 export interface SourceDescription {
@@ -36,11 +45,18 @@ export interface SourceDescription {
    * `Splits.shared` is set, no chunk may be `partial`.
    */
   readonly shares?: 'itself' | 'leases' | undefined;
+  /** Whether its backfills honour `SourceContext.throttle`. */
+  readonly throttles?: boolean;
+  /**
+   * The existing tables that a name or pattern means, read or not, as in `Change.table`. A source that has this honours
+   * `edits`, also in `tables` and `captures`, and its first chunk comes without waiting for input.
+   */
+  resolve?(entry: string): readonly string[];
   /** Whether writes to a resource would come back through this source. */
   captures?(resource: Resource): boolean;
 }
 
-export interface SourceContext extends ConnectorContext {
+export interface SourceContext extends InspectContext {
   /** Resume directly after these. Empty until a first chunk has been read. Throw kind `position` if they are gone. */
   readonly positions: Positions;
   /** The history began with a reset, so targets hold old rows: a table's first backfill opens with `truncate`. */
@@ -52,6 +68,7 @@ export interface SourceContext extends ConnectorContext {
   readonly replay: number;
   /** An output may hold records from after `positions`, as an at-least-once sink does after a crash under direct commits. */
   readonly repeats?: boolean;
+  readonly throttle?: Throttle | undefined;
   readonly splits: Splits;
 }
 
@@ -111,6 +128,12 @@ export interface Chunk<T> {
   readonly replay?: boolean;
   /** After this chunk, rows asked for through `SourceContext.replay` are still to come. */
   readonly replaying?: boolean;
+  /** Those of the records whose rows the replay has yet to bring. They go to the older outputs alone. */
+  readonly withheld?: ReadonlySet<unknown> | undefined;
+  /** The tables that `backfilling` and `replaying` are about. With this, views over the others do not wait. */
+  readonly backfills?: readonly BackfillProgress[] | undefined;
+  /** The tables that are read, for `status()`. It need only be given when they may have changed. */
+  readonly tables?: readonly string[] | undefined;
   /** Input that could not be decoded. It stops the run, or goes to the dead letter sink. */
   readonly undecodable?: readonly Undecodable[];
 }

@@ -46,18 +46,19 @@ export function completeRows<C extends AnyChange>(options: CompleteRowsOptions =
     }
 
     const rows = new KeptRows(epoch, id, ttl);
-    const awaitingBackfill = ttl === undefined && sources.every((source) => epoch.isBackfilling(source));
+    const awaitsBackfill = ({ table }: Change): boolean =>
+      ttl === undefined && sources.every((source) => epoch.isBackfilling(source, table));
     const records = eachRecord<C, Change>(NAME, batch, (record, output) => {
       const change = requireChange(record);
-      output.push(...complete({ ...change, schema: completed(change.schema) }, rows, awaitingBackfill));
+      output.push(...complete({ ...change, schema: completed(change.schema) }, rows, awaitsBackfill));
     });
     rows.tidy(batch.records.length);
     return { ...batch, tables, records: records as C[] };
   });
 }
 
-/** With `awaitingBackfill`, a row that is not kept is one that no later step has seen, and that a backfill will bring. */
-function complete(change: Change, rows: KeptRows, awaitingBackfill: boolean): Change[] {
+/** In a table that `awaitsBackfill`, a row that is not kept is one that no later step has seen, and that a backfill will bring. */
+function complete(change: Change, rows: KeptRows, awaitsBackfill: (change: Change) => boolean): Change[] {
   const { table, key, schema } = change;
   if (change.op === 'truncate') rows.truncate(table);
   if (!key) return [change];
@@ -74,15 +75,15 @@ function complete(change: Change, rows: KeptRows, awaitingBackfill: boolean): Ch
 
   if (change.op === 'update') {
     const after = overlay(schema, known, change.after);
-    if (!isWhole(after, schema)) return awaitingBackfill ? [] : neverSeen(change);
+    if (!isWhole(after, schema)) return awaitsBackfill(change) ? [] : neverSeen(change);
     if (change.oldKey) rows.delete(table, oldKey);
     rows.set(table, key, after);
     if (before) return [{ ...change, before, after }];
-    return awaitingBackfill ? [asInsert(change)] : splitMove(change);
+    return awaitsBackfill(change) ? [asInsert(change)] : splitMove(change);
   }
   rows.delete(table, key);
   if (before) return [{ ...change, before } as Change];
-  return awaitingBackfill ? [] : [change];
+  return awaitsBackfill(change) ? [] : [change];
 }
 
 /** The table's columns as `sent` has them, or else as `base` has. */

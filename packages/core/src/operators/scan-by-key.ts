@@ -47,6 +47,7 @@ export function scanByKey<T, K, S>(options: ScanByKeyOptions<T, K, S>): Operator
     if (epoch.replay && !epoch.replay.fills(id)) return kept.replayPage(epoch, epoch.replay.number);
 
     kept.expire(batch.records.length + PAGE);
+    if (epoch.isWithheldFrom(id, batch.origins)) return [];
     return eachRecord(name, batch, (record, output) => {
       const key = synchronous(keyOf(record));
       const place = stateKey(key);

@@ -1,12 +1,14 @@
 import type { Progress } from '../contracts/checkpoint.ts';
 import { mergePositions } from '../contracts/positions.ts';
 import type { Chunk } from '../contracts/source.ts';
-import { type Inlet, weighChunk } from './inlet.ts';
+import { type Inlet, type Queued, weighChunk } from './inlet.ts';
 
 /** The input of one epoch. */
 export interface Cut {
-  readonly chunks: ReadonlyMap<string, readonly Chunk<unknown>[]>;
+  readonly chunks: ReadonlyMap<string, readonly Queued[]>;
   readonly replay: boolean;
+  /** The source whose records these are, if the outputs that a replay is filling must not get them. */
+  readonly withheld?: string | undefined;
 }
 
 /** An epoch ends at the first transaction boundary that reaches any of these. */
@@ -98,7 +100,9 @@ function countWhole(queue: readonly Chunk<unknown>[], replay: boolean, room: Roo
 /** Where the pipeline stands once a cut has been taken in. */
 export function advance(progress: Progress, epoch: number, { chunks }: Cut): Progress {
   const positions = { ...progress.positions };
+  let { subscriptions } = progress;
   let { transaction } = progress.unfinished;
+  const tables = new Map(Object.entries(progress.unfinished.tables ?? {}));
   const backfills = new Set(progress.unfinished.backfills);
   const replays = new Set(progress.unfinished.replays);
   for (const [source, taken] of chunks) {
@@ -106,16 +110,28 @@ export function advance(progress: Progress, epoch: number, { chunks }: Cut): Pro
       positions[source] ?? {},
       taken.map((chunk) => chunk.positions),
     );
-    const last = taken.at(-1);
-    transaction = last?.partial ? source : undefined;
-    backfills[last?.backfilling ? 'add' : 'delete'](source);
-    replays[last?.replaying ? 'add' : 'delete'](source);
+    const subscription = taken.findLast((chunk) => chunk.subscription)?.subscription;
+    if (subscription) subscriptions = { ...subscriptions, [source]: subscription };
+    const last = taken.findLast(({ isAmendment }) => !isAmendment);
+    if (!last) continue;
+    const backfilled = last.backfilling && last.backfills?.map(({ table }) => table);
+    if (backfilled) tables.set(source, backfilled);
+    else tables.delete(source);
+    transaction = last.partial ? source : undefined;
+    backfills[last.backfilling ? 'add' : 'delete'](source);
+    replays[last.replaying ? 'add' : 'delete'](source);
   }
   return {
     ...progress,
     epoch,
     positions,
-    unfinished: { transaction, backfills: [...backfills], replays: [...replays] },
+    ...(subscriptions && { subscriptions }),
+    unfinished: {
+      transaction,
+      backfills: [...backfills],
+      replays: [...replays],
+      ...(tables.size > 0 && { tables: Object.fromEntries(tables) }),
+    },
   };
 }
 

@@ -3,6 +3,7 @@ import type { Guarantee } from '../contracts/sink.ts';
 import type { Positions, Splits } from '../contracts/source.ts';
 import type { KeyValueReader } from '../contracts/store.ts';
 import { TailraceError } from '../model/error.ts';
+import { Amendments } from './amendments.ts';
 import { DirectStrategy } from './direct.ts';
 import { Inlet } from './inlet.ts';
 import { Lane, type Seat } from './lane.ts';
@@ -20,6 +21,7 @@ const guaranteeOf = ({ link }: Lane): Guarantee => (link.transactional ? 'exactl
 
 /** The moving parts of a pipeline that this process has taken over: inlets, the epoch loop, a strategy and lanes. */
 export class Engine {
+  readonly amendments: Amendments;
   readonly #scope: Scope;
   readonly #survey: Survey;
   readonly #inlets: readonly Inlet[];
@@ -78,11 +80,13 @@ export class Engine {
       },
       progress,
     );
+    this.amendments = new Amendments(scope, survey, this.#inlets, this.#loop, strategy);
   }
 
   /** Opens the sources, while no sink has a transaction open, and sets everything going. */
   async start(): Promise<void> {
     const scope = this.#scope;
+    if (this.#loop.progress.subscriptions) await this.amendments.checkStored();
     await Promise.all(this.#inlets.map((inlet) => inlet.open()));
     scope.started = true;
     const { plan } = this.#loop.progress;
@@ -146,11 +150,12 @@ export class Engine {
 
   status(): Omit<Status, 'state' | 'retrying'> {
     const { epoch, plan, unfinished } = this.#loop.progress;
-    const sources = this.#inlets.map(({ id, recordsRead }) => {
+    const sources = this.#inlets.map(({ id, recordsRead, intake }) => {
       const backfilling = unfinished.backfills.includes(id) || unfinished.replays.includes(id);
+      const subscription = intake.status(this.#survey.descriptions.get(id)?.tables?.keys() ?? [], backfilling);
       return [
         id,
-        { records: recordsRead, backfilling, acknowledged: this.#strategy.safe?.positions[id] ?? {} },
+        { records: recordsRead, backfilling, ...subscription, acknowledged: this.#strategy.safe?.positions[id] ?? {} },
       ] as const;
     });
     const outputs = this.#lanes.map((lane) => {

@@ -1,4 +1,4 @@
-import type { Epoch, Origin, Replay, State } from '../contracts/batch.ts';
+import type { Epoch, Origin, Replay, State, StateOptions } from '../contracts/batch.ts';
 import type { Progress } from '../contracts/checkpoint.ts';
 import type { Logger } from '../contracts/context.ts';
 import type { DeadLetter } from '../contracts/dead-letter.ts';
@@ -31,6 +31,7 @@ export class OpenEpoch implements Epoch {
   readonly logger: Logger;
 
   readonly declaredStates = new Map<string, readonly Origin[]>();
+  readonly keptTables = new Map<string, StateOptions['needs']>();
   readonly letters: DeadLetter[] = [];
   readonly commitCallbacks: (() => void)[] = [];
   readonly refills: { readonly stateId: string; readonly source: string }[] = [];
@@ -69,17 +70,36 @@ export class OpenEpoch implements Epoch {
     this.#cut = cut;
   }
 
-  isConsistent(source: string): boolean {
-    const { transaction, backfills, replays } = this.#progress.unfinished;
+  isConsistent(source: string, table?: string): boolean {
+    const { transaction, backfills, replays, tables } = this.#progress.unfinished;
     if (this.endsPartial || this.refills.some((refill) => refill.source === source)) return false;
-    return transaction !== source && !backfills.includes(source) && !replays.includes(source);
+    const isOtherTable = table !== undefined && tables?.[source]?.includes(table) === false;
+    return transaction !== source && (isOtherTable || !backfills.includes(source)) && !replays.includes(source);
   }
 
-  isBackfilling(source: string): boolean {
-    return this.#cut?.chunks.get(source)?.some((chunk) => chunk.backfilling && !chunk.replaying) ?? false;
+  isBackfilling(source: string, table?: string): boolean {
+    return (this.#cut?.chunks.get(source) ?? []).some(
+      ({ backfilling, replaying, backfills }) =>
+        backfilling && !replaying && (backfills?.some((job) => table === undefined || job.table === table) ?? true),
+    );
   }
 
-  declareState(id: string, { fillFrom = [] }: { readonly fillFrom?: readonly Origin[] } = {}): void {
+  isWithheldFrom(stateId: string, origins: readonly Origin[]): boolean {
+    return this.#isWithheld(origins) && (this.#progress.plan.replay?.states.includes(stateId) ?? false);
+  }
+
+  /** Whether an output gets what its stream made of this epoch. */
+  isAddressedTo(output: string, origins: readonly Origin[]): boolean {
+    const isNew = this.#progress.plan.replay?.outputs.includes(output) ?? false;
+    return this.replay ? isNew : !(isNew && this.#isWithheld(origins));
+  }
+
+  /** A state on the way may emit, in any epoch, what no replay would bring. */
+  #isWithheld(origins: readonly Origin[]): boolean {
+    return this.#cut?.withheld !== undefined && origins.every(({ keptIn }) => keptIn.length === 0);
+  }
+
+  declareState(id: string, { fillFrom = [], needs }: StateOptions = {}): void {
     if (!this.opening) throw new TailraceError('pipeline', `the state "${id}" was declared after the opening epoch`);
     if (this.declaredStates.has(id)) {
       throw new TailraceError('pipeline', `two operators keep their state under the id "${id}"`, {
@@ -87,6 +107,7 @@ export class OpenEpoch implements Epoch {
       });
     }
     this.declaredStates.set(id, fillFrom);
+    this.keptTables.set(id, needs);
   }
 
   state(id: string): State {

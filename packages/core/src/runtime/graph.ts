@@ -3,10 +3,12 @@ import { z } from 'zod';
 import type { Batch, Stream } from '../contracts/batch.ts';
 import type { Guarantee, Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
+import type { ReadOptions } from '../contracts/subscription.ts';
 import type { View } from '../contracts/view.ts';
 import { TailraceError } from '../model/error.ts';
 import { parseOptions } from '../model/options.ts';
 import { type BatchLimits, batchingOf } from '../operators/batch.ts';
+import { readOptionsSchema } from './read-options.ts';
 import type { Settings } from './settings.ts';
 
 export interface WriteOptions {
@@ -23,7 +25,7 @@ export type Output = Observable<{ readonly [written]: true }>;
 
 export interface Connectors {
   /** The id names the source's positions, so keep it stable. */
-  read<T>(id: string, source: Source<T>): Stream<T>;
+  read<T>(id: string, source: Source<T>, options?: ReadOptions): Stream<T>;
   write<T>(sink: Sink<T>, options?: WriteOptions): OperatorFunction<Batch<T>, { readonly [written]: true }>;
 }
 
@@ -33,6 +35,7 @@ export type Outputs = Readonly<Record<string, Output | View<unknown>>>;
 export interface InputNode {
   readonly id: string;
   readonly source: Source<unknown>;
+  readonly options: ReadOptions;
   readonly batches: Subject<Batch<unknown>>;
 }
 
@@ -87,14 +90,15 @@ export function buildGraph(define: (connectors: Connectors) => Outputs, settings
   const writes = new Map<unknown, Omit<OutputNode, 'id'>>();
 
   const returned = define({
-    read<T>(id: string, source: Source<T>): Stream<T> {
+    read<T>(id: string, source: Source<T>, given: ReadOptions = {}): Stream<T> {
       checkName('source id', id);
       checkConnector('read()', 'source', source);
       if (inputs.some((input) => input.id === id)) {
         throw miswired(`two sources have the id "${id}"`, 'Read it once and use that stream twice, or rename one.');
       }
+      const options = parseOptions('read', readOptionsSchema, given);
       const batches = new Subject<Batch<unknown>>();
-      inputs.push({ id, source: settings.replaceSource?.(id, source) ?? source, batches });
+      inputs.push({ id, source: settings.replaceSource?.(id, source) ?? source, options, batches });
       return batches.asObservable() as Stream<T>;
     },
     write(sink, options = {}) {

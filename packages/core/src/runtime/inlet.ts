@@ -1,13 +1,23 @@
 import type { PlanRecord, Progress } from '../contracts/checkpoint.ts';
 import { mergePositions } from '../contracts/positions.ts';
 import type { Chunk, Positions, SourceReader, Splits } from '../contracts/source.ts';
+import type { Subscription } from '../contracts/subscription.ts';
 import { TailraceError, toTailraceError } from '../model/error.ts';
 import { Connection } from './connection.ts';
 import type { InputNode } from './graph.ts';
+import { Intake } from './intake.ts';
 import type { Scope } from './scope.ts';
+import { subscriptionIn } from './subscription.ts';
 import { RECORD_OVERHEAD } from './weight.ts';
 
 type HeadTest = (positions: Positions) => boolean;
+
+export interface Queued extends Chunk<unknown> {
+  /** The source's subscription from here on. */
+  readonly subscription?: Subscription;
+  /** It does not come from the source, and says nothing but that. */
+  readonly isAmendment?: boolean;
+}
 
 export const weighChunk = ({ bytes, records }: Chunk<unknown>): number =>
   bytes + RECORD_OVERHEAD * (records.length + 1);
@@ -24,11 +34,14 @@ function checked(chunk: Chunk<unknown> | undefined): Chunk<unknown> {
 export class Inlet {
   readonly id: string;
   readonly place: string;
-  queue: Chunk<unknown>[] = [];
+  readonly intake: Intake;
+  queue: Queued[] = [];
   weight = 0;
   recordsRead = 0;
+  rewinds = 0;
   /** The source has said that its input is over. */
   ended = false;
+  isInsideTransaction: boolean;
   readonly #scope: Scope;
   readonly #quota: number;
   readonly #connection: Connection<SourceReader<unknown>>;
@@ -45,12 +58,15 @@ export class Inlet {
 
   constructor(
     scope: Scope,
-    { id, source }: InputNode,
-    { positions, plan }: Progress,
+    { id, source, options }: InputNode,
+    start: Progress,
     quota: number,
     splitsFor?: (inlet: Inlet) => Splits,
   ) {
+    const { positions, plan, unfinished } = start;
     this.id = id;
+    this.intake = new Intake(scope.clock, options, subscriptionIn(start, id));
+    this.isInsideTransaction = unfinished.transaction === id;
     this.place = `source "${id}"`;
     this.#scope = scope;
     this.#quota = quota;
@@ -66,6 +82,8 @@ export class Inlet {
         replay: this.#plan.replays[id] ?? 0,
         repeats: plan.strategy === 'direct' && plan.outputs.some((id) => !plan.transactional.includes(id)),
         positions: this.#positions,
+        edits: this.intake.editsForReader(),
+        throttle: this.intake.throttle,
         splits,
       }),
     );
@@ -83,14 +101,18 @@ export class Inlet {
     await Promise.all([this.#pull(), this.#passAcknowledgements()]);
   }
 
-  take(count: number): Chunk<unknown>[] {
+  take(count: number): Queued[] {
     const chunks = this.queue.splice(0, count);
     for (const chunk of chunks) this.weight -= weighChunk(chunk);
     return chunks;
   }
 
   /** Forgets what was read after a point, and reads it again. */
-  async rewind({ positions, plan }: Progress): Promise<void> {
+  async rewind(to: Progress): Promise<void> {
+    const { positions, plan, unfinished } = to;
+    this.intake.moveTo(subscriptionIn(to, this.id));
+    this.isInsideTransaction = unfinished.transaction === this.id;
+    this.rewinds++;
     this.#positions = positions[this.id] ?? {};
     this.#plan = plan;
     this.queue = [];
@@ -117,6 +139,13 @@ export class Inlet {
   /** Moves to positions that another process reached. */
   jumpTo(positions: Positions): void {
     this.#enqueue({ records: [], bytes: 0, positions });
+    this.#scope.monitor.notify();
+  }
+
+  /** Puts a live change in line. Call it between transactions. */
+  amend(subscription: Subscription): void {
+    this.intake.moveTo(subscription);
+    this.#enqueue({ records: [], bytes: 0, positions: {}, subscription, isAmendment: true });
     this.#scope.monitor.notify();
   }
 
@@ -170,7 +199,10 @@ export class Inlet {
     });
     if (generation !== this.#generation) return;
     if (chunk === null) this.ended = true;
-    else this.#enqueue(checked(chunk));
+    else {
+      this.#enqueue(this.intake.admit(checked(chunk)));
+      this.isInsideTransaction = chunk?.partial ?? false;
+    }
   }
 
   /** A call that fails costs the reader its place. Resolves to nothing if it fails because the reader was given up. */
@@ -191,7 +223,7 @@ export class Inlet {
     return reader;
   }
 
-  #enqueue(chunk: Chunk<unknown>): void {
+  #enqueue(chunk: Queued): void {
     if (this.#awaitsClaim) return;
     this.queue.push(chunk);
     this.weight += weighChunk(chunk);

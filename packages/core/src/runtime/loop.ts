@@ -2,6 +2,7 @@ import type { Batch } from '../contracts/batch.ts';
 import type { Progress } from '../contracts/checkpoint.ts';
 
 import { TailraceError } from '../model/error.ts';
+import { byAudience } from './audiences.ts';
 import { advance, type Cut, Cutter, hasBackfillChunk, measure, recordsOf } from './cut.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { OpenEpoch } from './epoch.ts';
@@ -10,7 +11,7 @@ import type { Inlet } from './inlet.ts';
 import type { Lane } from './lane.ts';
 import { withRefills } from './replan.ts';
 import type { Scope } from './scope.ts';
-import { mayBePartial, type Parcel, type Strategy } from './strategy.ts';
+import { type EpochResult, mayBePartial, type Parcel, type Strategy } from './strategy.ts';
 import { weigh } from './weight.ts';
 
 export interface LoopParts {
@@ -20,6 +21,11 @@ export interface LoopParts {
   readonly strategy: Strategy;
   readonly deadLetters: DeadLetters;
   readonly canReplay: (source: string) => boolean;
+}
+
+interface Passed {
+  readonly epoch: OpenEpoch;
+  readonly result: EpochResult;
 }
 
 /** Cuts the input into epochs, passes each through the operators, and hands the result to the strategy. */
@@ -117,8 +123,31 @@ export class EpochLoop {
   }
 
   async #process(cut: Cut): Promise<void> {
+    const { strategy, lanes, inlets } = this.#parts;
+    const passed: Passed[] = [];
+    for (const part of byAudience(cut)) {
+      const next = await this.#pass(part, passed.at(-1)?.result.progress ?? this.progress);
+      if (!next || strategy.rewindTo) return;
+      passed.push(next);
+    }
+    // With no wait in between, so that one commit holds them all.
+    for (const { result, epoch } of passed) {
+      for (const lane of lanes) lane.expect(result.parcels.get(lane.id) as Parcel);
+      strategy.accept(result);
+      this.progress = result.progress;
+      this.#partial = result.partial;
+      // A replay epoch does not reach every operator's ordinary work, so it cannot call off an earlier request.
+      this.#wakeTime = Math.min(epoch.wakeTime, cut.replay ? this.#wakeTime : Infinity);
+    }
+    const refills = passed.flatMap(({ epoch }) => epoch.refills);
+    const refilled = inlets.filter(({ id }) => refills.some(({ source }) => source === id));
+    await Promise.all(refilled.map((inlet) => inlet.rewind(this.progress)));
+  }
+
+  /** Undefined if the sources must be read again. */
+  async #pass(cut: Cut, earlier: Progress): Promise<Passed | undefined> {
     const { flow, strategy, deadLetters, lanes, canReplay } = this.#parts;
-    const taken = advance(this.progress, ++this.#lastNumber, cut);
+    const taken = advance(earlier, ++this.#lastNumber, cut);
     const epoch = new OpenEpoch(
       { scope: this.#scope, deadLetters, canReplay, state: (id) => strategy.state(id) },
       taken,
@@ -133,31 +162,24 @@ export class EpochLoop {
     const batches = await flow.pass(epoch, (source) => recordsOf(cut.chunks.get(source) ?? []));
     await deadLetters.send(epoch.letters, taken);
     this.#scope.signal.throwIfAborted();
-    if (strategy.rewindTo) return;
+    if (strategy.rewindTo) return undefined;
 
     const progress = this.#conclude(withRefills(taken, epoch), epoch);
-    const backfilling = [this.progress, progress].some(isBackfilling) || hasBackfillChunk(cut);
+    const backfilling = [earlier, progress].some(isBackfilling) || hasBackfillChunk(cut);
     const partial = epoch.endsPartial || progress.unfinished.transaction !== undefined;
     const input = measure(cut);
     this.#cutter.pace(input.records, epoch.growth);
     const parcels = new Map<string, Parcel>();
     for (const lane of lanes) {
-      const isAddressed = !cut.replay || taken.plan.replay?.outputs.includes(lane.id);
-      const { records } = isAddressed ? (batches.get(lane.id) as Batch<unknown>) : { records: [] };
+      const batch = batches.get(lane.id) as Batch<unknown>;
+      const isAddressed = epoch.isAddressedTo(lane.id, batch.origins);
+      const records = isAddressed ? batch.records : [];
       // Sampling can miss a rare huge record, which the size of the input does not.
       const weight = Math.max(weigh(records), input.bytes * Math.min(records.length / Math.max(input.records, 1), 1));
       const transactions = records.length > 0 ? input.transactions : 0;
-      const parcel = { progress, records, weight, transactions, partial, backfilling, time: epoch.time };
-      parcels.set(lane.id, parcel);
-      lane.expect(parcel);
+      parcels.set(lane.id, { progress, records, weight, transactions, partial, backfilling, time: epoch.time });
     }
-    strategy.accept({ progress, partial, parcels, commitCallbacks: epoch.commitCallbacks });
-    this.progress = progress;
-    this.#partial = partial;
-    // A replay epoch does not reach every operator's ordinary work, so it cannot call off an earlier request.
-    this.#wakeTime = Math.min(epoch.wakeTime, cut.replay ? this.#wakeTime : Infinity);
-    const refilled = this.#parts.inlets.filter(({ id }) => epoch.refills.some(({ source }) => source === id));
-    await Promise.all(refilled.map((inlet) => inlet.rewind(progress)));
+    return { epoch, result: { progress, partial, parcels, commitCallbacks: epoch.commitCallbacks } };
   }
 
   /** Notes what the operators have left to do, and closes a replay that has nothing left. */

@@ -27,10 +27,11 @@ export async function endHistory(
     const store = await resources.openStore();
     const links = resources.links.filter((link) => link.transactional);
     // A target that cannot be reached must show before anything is removed.
-    let epoch = readLastEpoch(store);
+    let last = store?.readProgress();
     for (const link of links) {
       await scope.retry(link.place, async () => {
-        epoch = Math.max(epoch, (await link.begin())?.epoch ?? 0);
+        const found = await link.begin();
+        if (found && found.epoch > (last?.epoch ?? -1)) last = found;
         await link.rollback();
       });
     }
@@ -40,7 +41,10 @@ export async function endHistory(
 
     // Epochs go on rising, so that versions made from them do too.
     const blank = blankProgress();
-    const next = restart ? { ...blank, epoch: epoch + 1, plan: { ...blank.plan, afterReset: true } } : undefined;
+    const { epoch = 0, subscriptions } = last ?? {};
+    // A table that was added live would otherwise stay behind in its target, unnoticed.
+    const kept = { epoch: epoch + 1, ...(subscriptions && { subscriptions }) };
+    const next = restart ? { ...blank, ...kept, plan: { ...blank.plan, afterReset: true } } : undefined;
     const sharing = store?.readProgress()?.plan.sharing;
     if (sharing?.keptBy === 'store') {
       await resources.sharedStore?.withLedger((ledger) => emptyLedger(ledger, sharing).then(() => ledger.commit()));
@@ -70,10 +74,6 @@ async function refuseToWait(scope: Scope): Promise<void> {
   while (await monitor.until(() => !scope.isStandby, Math.min(settings.retry.startTimeout, 2000)));
   const { problem, place } = [...scope.faults.values()].find(({ kind }) => kind === 'busy') as TailraceError;
   throw new TailraceError('busy', problem, { place, remedy: 'Stop the running pipeline first.' });
-}
-
-function readLastEpoch(store: OpenStore | undefined): number {
-  return store?.readProgress()?.epoch ?? 0;
 }
 
 async function replaceContents(store: OpenStore, next: Progress | undefined): Promise<void> {

@@ -4,6 +4,7 @@ import { TailraceError } from '../model/error.ts';
 import type { OpenEpoch } from './epoch.ts';
 import type { OutputNode } from './graph.ts';
 import { hasReadAnything, RESET_REMEDY } from './history.ts';
+import { carrySubscriptions } from './subscription.ts';
 import type { Survey } from './survey.ts';
 
 /** The strategy that a pipeline needs as it is written now. */
@@ -30,8 +31,10 @@ export function replan(last: Progress, survey: Survey, staysStaged: boolean, sha
     return Boolean(description?.replays || description?.announcesBackfill);
   };
   const { replay, sources } = planReplay(last, survey, newSources);
+  const subscriptions = carrySubscriptions(last, survey);
   return {
     ...last,
+    ...(subscriptions && { subscriptions }),
     positions: { ...last.positions, ...Object.fromEntries(newSources.map((id) => [id, {}])) },
     unfinished: {
       ...last.unfinished,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { KeyValueReader } from '../contracts/store.ts';
+import type { SourceControl } from '../contracts/subscription.ts';
 import { TailraceError } from '../model/error.ts';
 import { parseOptions } from '../model/options.ts';
 import { Engine } from './engine.ts';
@@ -8,6 +9,7 @@ import { Resources } from './resources.ts';
 import type { Scope } from './scope.ts';
 import { SharedRun } from './shared-run.ts';
 import type { Status } from './status.ts';
+import { Subscriber, type SubscriptionKeeper } from './subscriber.ts';
 import { survey } from './survey.ts';
 import { Takeover } from './takeover.ts';
 
@@ -18,6 +20,8 @@ export interface StopOptions {
 
 export interface Running<Views = Readonly<Record<string, unknown>>> {
   readonly views: Views;
+  /** By source id. */
+  readonly sources: Readonly<Record<string, SourceControl>>;
   /** Resolves after `stop()` or at the end of input, and rejects on a fatal error. */
   readonly done: Promise<void>;
   /** Resolves once everything that the sources hold now is durable in every output. */
@@ -39,6 +43,7 @@ const stopOptionsSchema = z.strictObject({
 /** One run of a pipeline, from its start to its end. */
 export class Run implements Running {
   readonly views: Readonly<Record<string, unknown>>;
+  readonly sources: Readonly<Record<string, SourceControl>>;
   readonly done: Promise<void>;
   readonly #scope: Scope;
   readonly #graph: Graph;
@@ -47,6 +52,7 @@ export class Run implements Running {
   readonly #closed: Promise<void>;
   #resources: Resources | undefined;
   #engine: Engine | undefined;
+  #isShared = false;
   #phase: 'starting' | 'running' | 'stopping' | 'finished' = 'starting';
 
   constructor(scope: Scope, graph: Graph) {
@@ -67,6 +73,9 @@ export class Run implements Running {
       this.#readCommitted(id, read);
     this.views = Object.fromEntries(
       Array.from(graph.views, ([id, view]) => [id, view.attach({ readCommitted, done: over })]),
+    );
+    this.sources = Object.fromEntries(
+      graph.inputs.map((input) => [input.id, new Subscriber(scope, input, () => this.#subscriptionKeeper())]),
     );
     scope.spawn(this.#run());
   }
@@ -136,6 +145,7 @@ export class Run implements Running {
     if (shared) await resources.closeStore().then(() => shared.join());
     const engine = new Engine(scope, surveyed, store, takeover, start, shared);
     this.#engine = engine;
+    this.#isShared = shared !== undefined;
     await engine.start();
     this.#phase = 'running';
     scope.monitor.notify();
@@ -155,6 +165,20 @@ export class Run implements Running {
     await Promise.all([this.#engine?.closeSources(), this.#resources?.closeSinks()]);
     // Last, so that a standby finds the sources free.
     await this.#resources?.closeStore();
+  }
+
+  async #subscriptionKeeper(): Promise<SubscriptionKeeper> {
+    await this.#scope.monitor.until(() => this.#phase !== 'starting' || this.#scope.isStandby);
+    if (this.#phase === 'starting') {
+      throw new TailraceError('busy', 'this process is a standby', { remedy: 'Make the change in the active one.' });
+    }
+    if (this.#isShared) {
+      throw new TailraceError('config', 'several processes may be reading it, so it cannot be changed live', {
+        remedy: 'Edit the options of read() and start each process again.',
+      });
+    }
+    if (this.#phase !== 'running' || !this.#engine) throw this.#stopped;
+    return this.#engine.amendments;
   }
 
   async #readCommitted<R>(id: string, read: (state: KeyValueReader) => R): Promise<R> {

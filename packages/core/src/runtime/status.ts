@@ -1,5 +1,7 @@
 import type { Guarantee } from '../contracts/sink.ts';
 import type { Positions } from '../contracts/source.ts';
+import type { BackfillProgress, ThrottleOptions } from '../contracts/subscription.ts';
+import type { Change } from '../model/change.ts';
 
 /** Counts are since this process started the pipeline. A standby has no sources or outputs to report yet. */
 export interface Status {
@@ -19,9 +21,16 @@ export interface Status {
 export interface SourceStatus {
   readonly records: number;
   readonly backfilling: boolean;
+  /** Empty for a source that has no tables. */
+  readonly tables: Readonly<Record<string, TableStatus>>;
+  /** The operations that are delivered, and the limit on backfills, live changes included. */
+  readonly deliver: readonly Change['op'][];
+  readonly throttle: ThrottleOptions | null;
   /** The positions that are durable in every sink. */
   readonly acknowledged: Positions;
 }
+
+export type TableStatus = { readonly phase: 'streaming' | 'removed' } | Omit<BackfillProgress, 'table'>;
 
 export interface OutputStatus {
   readonly guarantee: Guarantee;

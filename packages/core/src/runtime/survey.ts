@@ -1,4 +1,4 @@
-import type { Batch, Origin } from '../contracts/batch.ts';
+import type { Batch, Origin, StateOptions } from '../contracts/batch.ts';
 import type { Resource } from '../contracts/context.ts';
 import type { SourceDescription } from '../contracts/source.ts';
 import { TailraceError } from '../model/error.ts';
@@ -8,6 +8,7 @@ import { Flow } from './flow.ts';
 import type { Graph } from './graph.ts';
 import { blankProgress } from './history.ts';
 import type { Scope } from './scope.ts';
+import { checkSubscription } from './subscription.ts';
 
 /** What start-up learns of a pipeline before it touches a sink or a store. */
 export interface Survey {
@@ -15,11 +16,14 @@ export interface Survey {
   readonly descriptions: ReadonlyMap<string, SourceDescription>;
   /** The declared states, each with the origins to fill it from when it is new. */
   readonly states: ReadonlyMap<string, readonly Origin[]>;
+  readonly keptTables: ReadonlyMap<string, StateOptions['needs']>;
   /** The opening batch of each output and view. */
   readonly openings: ReadonlyMap<string, Batch<unknown>>;
   readonly flow: Flow;
   readonly deadLetters: DeadLetters;
   readonly refuseIfCaptured: (resource: Resource) => void;
+  /** Takes a source's description after a live change. Throws if it would read what the pipeline writes. */
+  readonly guardTargets: (source: string, description: SourceDescription) => void;
 }
 
 /** Inspects the sources, and sends the opening epoch through the operators. */
@@ -30,16 +34,15 @@ export async function survey(scope: Scope, graph: Graph): Promise<Survey> {
   });
   const descriptions = new Map<string, SourceDescription>(await Promise.all(inspected));
 
+  const latest = new Map(descriptions);
+  const targets = new Map<string, Resource>();
   const refuseIfCaptured = (resource: Resource): void => {
-    const [source] = [...descriptions].find(([, description]) => description.captures?.(resource)) ?? [];
-    if (source === undefined) return;
-    throw new TailraceError(
-      'config',
-      `source "${source}" reads ${resource.name}, so writing there would feed the pipeline its own output`,
-      {
-        remedy: 'Write to another table or database, or narrow what the source reads.',
-      },
-    );
+    refuseAmong(latest, resource);
+    targets.set(JSON.stringify([resource.system, resource.name]), resource);
+  };
+  const guardTargets = (source: string, description: SourceDescription): void => {
+    for (const resource of targets.values()) refuseAmong(new Map([[source, description]]), resource);
+    latest.set(source, description);
   };
   const deadLetters = new DeadLetters(scope, refuseIfCaptured);
   const state = (): never => {
@@ -57,5 +60,30 @@ export async function survey(scope: Scope, graph: Graph): Promise<Survey> {
       remedy: 'Write its stream to a sink and return that, or remove the read().',
     });
   }
-  return { graph, descriptions, states: epoch.declaredStates, openings, flow, deadLetters, refuseIfCaptured };
+  const { declaredStates: states, keptTables } = epoch;
+  const found = {
+    graph,
+    descriptions,
+    states,
+    keptTables,
+    openings,
+    flow,
+    deadLetters,
+    refuseIfCaptured,
+    guardTargets,
+  };
+  for (const input of graph.inputs) checkSubscription(found, input);
+  return found;
+}
+
+function refuseAmong(descriptions: ReadonlyMap<string, SourceDescription>, resource: Resource): void {
+  const [source] = [...descriptions].find(([, description]) => description.captures?.(resource)) ?? [];
+  if (source === undefined) return;
+  throw new TailraceError(
+    'config',
+    `source "${source}" reads ${resource.name}, so writing there would feed the pipeline its own output`,
+    {
+      remedy: 'Write to another table or database, or narrow what the source reads.',
+    },
+  );
 }

@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Change, isWhole, type Logger, type Snapshot } from '@tailrace/core';
+import {
+  type BackfillProgress,
+  type Change,
+  type Chunk,
+  isWhole,
+  type Logger,
+  type Snapshot,
+  type Throttle,
+} from '@tailrace/core';
 import { catchUp } from './catch-up.ts';
 import { idOf, passUnread, unreadAmong } from './coverage.ts';
 import type { BackfillJob, KeyLiterals, Slice, SlicePart, SliceRequest, SliceSource, Unread } from './slice.ts';
@@ -12,6 +20,11 @@ const MAX_MISSING = 10_000;
 const BRIEF_WAITS_MS = [0, 2, 8, 30];
 const LONG_WAIT_MS = 250;
 const WARN_AFTER_MS = 5000;
+/** The log stands still this long for a read. A slower one, as behind a lock, is looked in on while the log goes on. */
+const READ_PATIENCE_MS = 100;
+const SLOW_READ_POLL_MS = 20;
+
+const UNBEGUN = { unread: 'all', missing: [], early: [], rows: 0 } as const;
 
 interface Read {
   readonly request: SliceRequest;
@@ -25,6 +38,7 @@ export interface BackfillOptions {
   readonly logger: Logger;
   /** The outputs may hold records from after the place where `jobs` were stored. */
   readonly repeats: boolean;
+  readonly throttle?: Throttle | undefined;
 }
 
 export interface BackfilledRows {
@@ -44,25 +58,30 @@ export class Backfill {
   readonly #source: SliceSource;
   readonly #logger: Logger;
   readonly #repeats: boolean;
+  readonly #throttle: Throttle | undefined;
   #jobs: readonly BackfillJob[];
   /** The slice that is emitted next, and the read that runs ahead of it. */
   #current: { readonly request: SliceRequest; readonly slice: Slice; readonly parts: SlicePart[] } | undefined;
   #ahead: Read | undefined;
   /** The latest read, wanted or not, which the next must wait for. */
-  #idle: Promise<unknown> = Promise.resolve();
+  #reading: { readonly over: Promise<unknown>; isSlow: boolean } | undefined;
+  /** What the last `follow` returned for the older outputs alone. */
+  #withheld = new Set<Change>();
   /** Logged changes of the first job's table that the current slice, or the last one, did not see. */
   #unseen: Change[] = [];
   /** Transactions that a new read must see, since their changes are not all in `#unseen`. Undefined until asked. */
   #awaited: Set<string> | undefined;
+  #reported: { readonly jobs: readonly BackfillJob[]; readonly backfills: BackfillProgress[] } | undefined;
   #rereadLast = false;
   #askAt = 0;
   #warnAt = Number.POSITIVE_INFINITY;
 
-  constructor(source: SliceSource, jobs: readonly BackfillJob[], { logger, repeats }: BackfillOptions) {
+  constructor(source: SliceSource, jobs: readonly BackfillJob[], { logger, repeats, throttle }: BackfillOptions) {
     this.#source = source;
     this.#jobs = jobs;
     this.#logger = logger;
     this.#repeats = repeats;
+    this.#throttle = throttle;
   }
 
   /** The unfinished work, to be stored with the log's position. The array is replaced, never changed. */
@@ -72,7 +91,26 @@ export class Backfill {
 
   /** Whether `follow` asks the database about keys, which makes it cheaper to call with many transactions at once. */
   get comparesKeys(): boolean {
-    return this.#jobs.some(({ replay, unread }) => !replay && typeof unread !== 'string');
+    return this.#jobs.some(({ unread }) => typeof unread !== 'string');
+  }
+
+  /** What every chunk says of the backfill. Call it once for each, after `follow` or `take`. */
+  report(): Pick<Chunk<Change>, 'backfilling' | 'replaying' | 'backfills' | 'withheld'> {
+    const withheld = this.#withheld.size > 0 ? this.#withheld : undefined;
+    if (withheld) this.#withheld = new Set();
+    if (this.#reported?.jobs !== this.#jobs) {
+      const backfills = this.#jobs.map(({ table, rows = 0 }, turn): BackfillProgress => {
+        const phase = turn === 0 ? 'backfilling' : 'waiting';
+        return { table, phase, rows, estimatedRows: this.#source.estimatedRows?.(table) };
+      });
+      this.#reported = { jobs: this.#jobs, backfills };
+    }
+    return {
+      backfilling: this.#jobs.some((job) => !job.replay),
+      replaying: this.#jobs.some((job) => job.replay),
+      backfills: this.#reported.backfills,
+      withheld,
+    };
   }
 
   add(table: string, generation: string, replay: boolean): void {
@@ -90,7 +128,7 @@ export class Backfill {
 
   /** Forgets a table's progress, as when its key has changed and its range means nothing. */
   rewind(table: string): void {
-    this.#setJobs(this.#jobs.map((job) => (job.table === table ? { ...job, unread: 'all', missing: [] } : job)));
+    this.#setJobs(this.#jobs.map((job) => (job.table === table ? { ...job, ...UNBEGUN } : job)));
   }
 
   /** Drops the rows that were read and not yet emitted. */
@@ -105,10 +143,13 @@ export class Backfill {
     if (this.#current) return { at: this.#current.slice.at };
     const job = this.#firstJob();
     if (!this.#ahead) {
+      const delay = this.#throttle?.delay() ?? 0;
+      if (delay > 0) return { askAgainIn: delay };
+      if (!(await this.#readIsOver())) return { askAgainIn: SLOW_READ_POLL_MS };
       if (!(await this.#writersFinished(job.table))) return { askAgainIn: Math.max(1, this.#askAt - Date.now()) };
-      await this.#idle;
       this.#ahead = this.#read(job.table, this.#nextRequest(job));
     }
+    if (!(await this.#readIsOver())) return { askAgainIn: SLOW_READ_POLL_MS };
     const { request, done } = this.#ahead;
     this.#ahead = undefined;
     const slice = await done;
@@ -120,7 +161,7 @@ export class Backfill {
     this.#unseen = this.#unseen.filter(({ transaction }) => !slice.sees(transaction ?? ''));
     this.#awaited = new Set([...(this.#awaited ?? [])].filter((transaction) => !slice.sees(transaction)));
     const rest = slice.parts.at(-1)?.rest ?? 'none';
-    if ('scan' in request && rest !== 'none' && job.missing.length === 0) {
+    if ('scan' in request && rest !== 'none' && job.missing.length === 0 && this.#maxRows === Infinity) {
       this.#ahead = this.#read(job.table, { scan: rest });
     }
     return { at: slice.at };
@@ -136,11 +177,14 @@ export class Backfill {
     this.#rereadLast = 'keys' in request;
 
     const prefix = `${job.table}@${job.generation}${this.#rereadLast ? '+' : ''}:`;
-    const answered = new Set('keys' in request ? request.keys.slice(0, slice.keysRead).map(idOf) : []);
+    const asked = new Set('keys' in request ? request.keys.slice(0, slice.keysRead).map(idOf) : []);
+    const answered = new Set(job.missing.map(idOf).filter((id) => asked.has(id)));
     const unread = 'scan' in request ? part.rest : job.unread;
     const missing = job.missing.filter((key) => !answered.has(idOf(key)));
     const keyOf = ({ key, schema }: Snapshot): KeyLiterals => this.#source.literalsOf(key ?? {}, schema);
     const isAnswered = (row: Snapshot): boolean => answered.has(idOf(keyOf(row)));
+    const arrivedEarly = new Set('scan' in request ? job.early?.map(idOf) : []);
+    const isEarly = (row: Snapshot): boolean => arrivedEarly.has(idOf(keyOf(row)));
 
     let records = part.rows(prefix, version);
     // The database also answers with keys that it only holds equal, as when they differ in letter case.
@@ -156,11 +200,18 @@ export class Backfill {
       records = untouched;
       for (const row of own) {
         if (isWhole(row.after, row.schema)) records.push(row);
-        else missing.push(keyOf(row));
+        else if (!isEarly(row)) missing.push(keyOf(row));
       }
     }
+    let { early } = job;
+    if (early?.length && 'scan' in request) {
+      records = records.filter((row) => !isEarly(row));
+      const isUnread = await unreadAmong(this.#source, job.table, unread, early);
+      early = early.filter((key) => isUnread(idOf(key)));
+    }
+    this.#throttle?.spend(records.length);
     if (unread === 'none' && missing.length === 0) this.#setJobs(this.#jobs.slice(1));
-    else this.#update(job, { ...job, unread, missing });
+    else this.#update(job, { ...job, unread, missing, early, rows: (job.rows ?? 0) + records.length });
     return { records, bytes: part.bytes, replay: job.replay };
   }
 
@@ -172,7 +223,8 @@ export class Backfill {
     for (const job of this.#jobs.filter(({ table }) => tables.has(table))) {
       const passed = await passUnread(this.#source, job, kept, this.#repeats);
       kept = passed.changes;
-      if (passed.job.missing.length <= MAX_MISSING) this.#update(job, passed.job);
+      for (const change of passed.withheld ?? []) this.#withheld.add(change);
+      if (passed.job.missing.length + (passed.job.early?.length ?? 0) <= MAX_MISSING) this.#update(job, passed.job);
       else kept = [...kept, ...this.#startOver(job, changes)];
     }
     return kept;
@@ -181,7 +233,7 @@ export class Backfill {
   /** Returns the `truncate` that takes back the rows emitted so far. A replay has none, as old outputs would get it too. */
   #startOver(job: BackfillJob, changes: readonly Change[]): Change[] {
     this.#logger.warn(`Over ${MAX_MISSING} keys of ${job.table} changed during its backfill, which starts over`);
-    this.#update(job, { ...job, generation: `${job.generation}.again`, unread: 'all', missing: [] });
+    this.#update(job, { ...job, generation: `${job.generation}.again`, ...UNBEGUN });
     const last = changes.findLast(({ table }) => table === job.table);
     if (job.replay || !last) return [];
     const { table, schema, transaction, committedAt } = last;
@@ -195,6 +247,8 @@ export class Backfill {
     const unseen = changes.filter(({ transaction }) => transaction && !this.#current?.slice.sees(transaction));
     if (unseen.length === 0) return;
     for (const { transaction } of unseen) this.#awaited?.add(transaction ?? '');
+    // While no slice is read, as under a throttle, nothing else would end their growth.
+    if (!this.#current && !this.#ahead && (this.#awaited?.size ?? 0) > MAX_UNSEEN) this.#awaited = undefined;
     const patchable = unseen.every(({ key }) => key !== null) && this.#unseen.length + unseen.length <= MAX_UNSEEN;
     if (patchable && (this.#current || this.#ahead)) this.#unseen.push(...unseen);
     else this.discard();
@@ -228,9 +282,25 @@ export class Backfill {
   }
 
   #read(table: string, request: SliceRequest): Read {
-    const done = this.#source.read(table, request);
-    this.#idle = done.catch(() => {});
+    const done = this.#source.read(table, request, this.#maxRows);
+    const end = (): void => {
+      this.#reading = undefined;
+    };
+    this.#reading = { over: done.then(end, end), isSlow: false };
     return { request, done };
+  }
+
+  get #maxRows(): number {
+    return this.#throttle?.rowsAtOnce ?? Infinity;
+  }
+
+  async #readIsOver(): Promise<boolean> {
+    const reading = this.#reading;
+    if (reading && !reading.isSlow) {
+      reading.isSlow = true;
+      await Promise.race([reading.over, sleep(READ_PATIENCE_MS, undefined, { ref: false })]);
+    }
+    return this.#reading === undefined;
   }
 
   #firstJob(): BackfillJob {

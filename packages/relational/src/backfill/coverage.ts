@@ -28,6 +28,8 @@ const isPartialMove = (change: Change): boolean =>
  * Follows logged changes past an unfinished backfill, so that each row enters the stream once. A key that is unread or
  * missing is the backfill's: its changes are left out, since its row will come with them applied.
  *
+ * In a replay they are `withheld` instead, which keeps them from the new outputs only.
+ *
  * With `repeats`, a run that was lost may have emitted any row, so a row's departure is never left out.
  */
 export async function passUnread(
@@ -35,12 +37,11 @@ export async function passUnread(
   job: BackfillJob,
   changes: readonly Change[],
   repeats: boolean,
-): Promise<{ job: BackfillJob; changes: readonly Change[] }> {
+): Promise<{ job: BackfillJob; changes: readonly Change[]; withheld?: readonly Change[] }> {
   const literals = (key: Partial<Row> | null, schema: TableSchema): KeyLiterals => source.literalsOf(key ?? {}, schema);
   const placed = new Map(
     changes
       .filter(({ table, op }) => table === job.table && op !== 'truncate' && op !== 'ddl')
-      .filter((change) => !job.replay || isPartialMove(change))
       .map((change) => {
         const to = literals(change.key, change.schema);
         return [
@@ -54,7 +55,26 @@ export async function passUnread(
   const keys = [...placed.values()].flatMap(({ from, to }) => (from === to ? [to] : [from, to]));
   const isUnread = await unreadAmong(source, job.table, job.unread, keys);
   const missing = new Map(job.missing.map((key) => [idOf(key), key]));
-  const hasEntered = (key: KeyLiterals): boolean => !isUnread(idOf(key)) && !missing.has(idOf(key));
+  const early = new Map(job.early?.map((key) => [idOf(key), key]));
+  const hasEntered = (key: KeyLiterals): boolean =>
+    (!isUnread(idOf(key)) || early.has(idOf(key))) && !missing.has(idOf(key));
+
+  if (job.replay) {
+    // The older outputs need each change as it is, so a move cannot be rewritten: its new key changes sides instead.
+    const withheld: Change[] = [];
+    for (const [change, { from, to }] of placed) {
+      const [left, arrives] = [hasEntered(from), hasEntered(to)];
+      if (!left && !(repeats && (change.op === 'delete' || from !== to))) withheld.push(change);
+      if (!left && arrives) missing.set(idOf(to), to);
+      if (left && !arrives && !missing.delete(idOf(to))) early.set(idOf(to), to);
+    }
+    const hasMoves = [...placed.values()].some(({ from, to }) => from !== to);
+    return {
+      job: hasMoves ? { ...job, missing: [...missing.values()], early: [...early.values()] } : job,
+      changes,
+      withheld,
+    };
+  }
 
   const kept = changes.flatMap((change): Change[] => {
     const { from, to } = placed.get(change) ?? {};
@@ -68,7 +88,6 @@ export async function passUnread(
   });
   return {
     job: missing.size > job.missing.length ? { ...job, missing: [...missing.values()] } : job,
-    // The older outputs have every row, and get nothing from a replay.
-    changes: job.replay ? changes : kept,
+    changes: kept,
   };
 }

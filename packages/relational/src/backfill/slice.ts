@@ -36,15 +36,17 @@ export interface SlicePart {
 export interface SliceSource {
   /**
    * Never called twice at once, and of earlier slices only the latest is still in use. Undefined if the table's
-   * definition has changed, so that the read must be repeated.
+   * definition has changed, so that the read must be repeated. `maxRows` is the throttle's limit, or Infinity.
    */
-  read(table: string, request: SliceRequest): Promise<Slice | undefined>;
+  read(table: string, request: SliceRequest, maxRows: number): Promise<Slice | undefined>;
   /** Transactions that may have written to the table and are not visible yet. */
   writers(table: string): Promise<string[]>;
   /** Those of the transactions that a snapshot taken now would not see. */
   unfinished(transactions: readonly string[]): Promise<string[]>;
   /** For each key, whether it lies in the range. */
   within(table: string, keys: readonly KeyLiterals[], range: KeyRange): Promise<boolean[]>;
+  /** The table's size by the database's statistics, for `status()`. */
+  estimatedRows?(table: string): number | undefined;
   literalsOf(key: Partial<Row>, schema: TableSchema): KeyLiterals;
 }
 
@@ -59,4 +61,8 @@ export type BackfillJob = {
   readonly unread: Unread;
   /** Keys that a row moved to without bringing all its columns. They are read by themselves. */
   readonly missing: readonly KeyLiterals[];
+  /** In a replay: unread keys that a row moved to after it had been emitted. The scan passes over them. */
+  readonly early?: readonly KeyLiterals[] | undefined;
+  /** How many rows have been emitted. */
+  readonly rows?: number | undefined;
 };

@@ -1,3 +1,4 @@
+export * from './edits.ts';
 export * from './options.ts';
 export * from './problems.ts';
 export * from './selection.ts';

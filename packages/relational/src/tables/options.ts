@@ -28,6 +28,8 @@ export interface CaptureOptions {
 
 export interface TableRule extends TableOptions {
   readonly pattern: TablePattern;
+  /** It comes from a live change, so a table that has since been dropped is no error. */
+  readonly isLive?: boolean;
 }
 
 const policies = {

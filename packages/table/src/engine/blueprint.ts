@@ -155,6 +155,16 @@ export class Blueprint {
     return this.tables.get(name) as TablePlan;
   }
 
+  /** Whether a source's table is kept here. A declaration may leave out its schema, and need not match its letter case. */
+  keeps(source: string, table: string): boolean {
+    return [...this.tables.values()].some(
+      ({ kept, origins, schema, nameInStream }) =>
+        kept &&
+        origins.some((origin) => origin.source === source) &&
+        (schema ? nameInStream === table : matchTableName(nameInStream.toLowerCase(), [table.toLowerCase()])),
+    );
+  }
+
   #keep(table: TablePlan, names: Iterable<string>): void {
     table.kept = new Set([...(table.kept ?? []), ...names]);
   }

@@ -72,7 +72,10 @@ export class Engine {
     const blueprint = new Blueprint(batches, definitions);
     this.#routedLate = new Set(definitions.late.map((written) => lateTableName(blueprint, written)));
     try {
-      epoch.declareState(this.#setup.options.stateId, { fillFrom: origins });
+      epoch.declareState(this.#setup.options.stateId, {
+        fillFrom: origins,
+        needs: (source, table) => blueprint.keeps(source, table),
+      });
     } catch (cause) {
       if (!(cause instanceof TailraceError)) throw cause;
       const remedy =

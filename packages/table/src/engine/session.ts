@@ -178,7 +178,12 @@ export class Session {
     for (const table of tables) {
       if (table instanceof EventTable && !isBuilding && !table.passTime(epoch, work)) hasChores = true;
       const { record, plan } = table;
-      record.isSettled = !record.isDraining && plan.origins.every(({ source }) => epoch.isConsistent(source));
+      record.isSettled =
+        !record.isDraining &&
+        plan.origins.every(({ source, keptIn }) =>
+          // A declared table, or a view's result, may be made of any of the source's tables.
+          epoch.isConsistent(source, plan.schema && keptIn.length === 0 ? plan.nameInStream : undefined),
+        );
       if (record.isSettled) table.settle();
     }
 

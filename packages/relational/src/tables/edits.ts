@@ -1,0 +1,43 @@
+import { type TableEdits, TailraceError } from '@tailrace/core';
+import { type QualifiedName, TablePattern } from '../backfill/table-patterns.ts';
+import type { TableRule } from './options.ts';
+
+const quoted = (part: string): string => `"${part.replaceAll('"', '""')}"`;
+
+/** A source's rules with its live changes. `parse` reads a name as `Change.table` spells it. */
+export function withEdits(
+  rules: readonly TableRule[],
+  edits: TableEdits | undefined,
+  parse: (table: string) => { readonly schema: string | undefined; readonly name: string },
+): TableRule[] {
+  const exactly = (table: string): string => {
+    const { schema, name } = parse(table);
+    return (schema === undefined ? [name] : [schema, name]).map(quoted).join('.');
+  };
+  const { added = {}, removed = [] } = edits ?? {};
+  return [
+    ...rules,
+    ...Object.entries(added).map(([table, own]) => ({
+      ...own,
+      pattern: new TablePattern(exactly(table)),
+      isLive: true,
+    })),
+    ...removed.map((table) => ({ pattern: new TablePattern(`!${exactly(table)}`), isLive: true })),
+  ];
+}
+
+/** For `SourceDescription.resolve`: the tables that the argument of `add`, `remove` or `backfill` means. */
+export function tablesMeant<T extends QualifiedName>(
+  entry: string,
+  tables: readonly T[],
+  searchPath: readonly string[],
+): T[] {
+  const pattern = new TablePattern(entry);
+  if (pattern.negated) {
+    throw new TailraceError('config', `${entry} leaves tables out`, { remedy: 'Call remove() without the "!".' });
+  }
+  const found = pattern.select(tables, searchPath);
+  if (pattern.wild || found.length < 2) return found;
+  const names = found.map(({ schema, name }) => `${schema}.${name}`).join(' and ');
+  throw new TailraceError('config', `${entry} could mean ${names}`, { remedy: 'Spell it exactly, in double quotes.' });
+}
