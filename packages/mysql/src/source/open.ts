@@ -1,0 +1,116 @@
+import { type SourceContext, TailraceError } from '@tailrace/core';
+import { Backfill, refuseAll } from '@tailrace/relational';
+import { gtidsOf } from './binlog/gtids.ts';
+import { EventStream } from './binlog/stream.ts';
+import { Decoder } from './decoder.ts';
+import type { Settings } from './options.ts';
+import {
+  type Cursor,
+  changesLost,
+  firstCount,
+  gapVersion,
+  POSITION_FORMAT,
+  type Position,
+  type Progress,
+  placeOf,
+  positionIn,
+} from './position.ts';
+import { PreparedTransactions } from './prepared.ts';
+import { backfillProblems, checkServer } from './prerequisites.ts';
+import { Reader, streamError } from './reader.ts';
+import { executedGtids, hasGtids, logStatus, openSite, type Site } from './site.ts';
+import { Slices } from './slices.ts';
+import { survey } from './survey.ts';
+import { Tracker } from './tracker.ts';
+import { visibilityOn } from './visibility.ts';
+
+/** Unlike `Server.system`, it lasts when a server moves to another host. */
+const identityOf = ({ variables }: Site): string => variables.server_uuid ?? `mariadb:${variables.server_id}`;
+
+async function begin(site: Site): Promise<Progress> {
+  const { file, offset } = await logStatus(site);
+  const cursor = { file, offset, gtids: hasGtids(site) ? await executedGtids(site) : undefined };
+  return { cursor, count: firstCount(cursor), prepared: {} };
+}
+
+async function resume(site: Site, position: Position): Promise<Progress> {
+  const { cursor, server } = position;
+  if (cursor.gtids !== undefined && !hasGtids(site)) {
+    throw new TailraceError('position', 'the checkpoint has GTIDs, and the server has them off', {
+      remedy: 'Restore the url or gtid_mode, or reset the pipeline.',
+    });
+  }
+  if (server === identityOf(site)) {
+    if (placeOf(await logStatus(site)) >= placeOf(cursor)) return position;
+    throw changesLost("the server's log ends before the checkpoint: it was reset, restored or cut short by a crash");
+  }
+  const { isMariadb } = site.server;
+  const isSameKind = server.startsWith('mariadb:') === isMariadb;
+  if (!cursor.gtids || !isSameKind || !gtidsOf(await executedGtids(site), isMariadb).includes(cursor.gtids)) {
+    throw new TailraceError('position', "the url leads to another server, which lacks the checkpoint's transactions", {
+      remedy:
+        'Restore the url, wait for a replica with GTIDs to catch up, or reset the pipeline to take a new backfill.',
+    });
+  }
+  const elsewhere = (other: Cursor): Cursor => ({ ...other, created: undefined });
+  const prepared = Object.entries(position.prepared).map(([xid, before]) => [xid, elsewhere(before)]);
+  return { ...position, cursor: elsewhere(cursor), prepared: Object.fromEntries(prepared) };
+}
+
+async function assemble(site: Site, context: SourceContext, release: () => void): Promise<Reader> {
+  const position = positionIn(context.positions);
+  if ((await checkServer(site)).problems.length > 0) refuseAll((await survey(site)).problems);
+  const progress = await (position ? resume(site, position) : begin(site));
+  const streamFrom = async (cursor: Cursor): Promise<EventStream> =>
+    EventStream.open(await site.connectAgain(), cursor, site.server.isMariadb);
+  const stream = await streamFrom(progress.cursor);
+  const prepared = new PreparedTransactions(progress.prepared);
+  await prepared.recover(streamFrom);
+
+  // An edit of the pipeline does not take back what its earlier outputs were sent.
+  const repeats = Boolean(context.repeats || (position?.repeats && position.backfills.length > 0));
+  const repeatsNow = repeats && position !== undefined;
+  const visibility = visibilityOn(site, progress.cursor);
+  const tracker: Tracker = new Tracker(
+    { site, context, visibility, backfill: () => backfill, repeats: repeatsNow },
+    position?.tracking,
+  );
+  const parts = { site, stream, tracker, visibility, prepared };
+  const decoder = new Decoder(parts, progress);
+  const slices = new Slices(site, tracker, visibility, () => decoder.cursor);
+  const backfill = new Backfill(slices, position?.backfills ?? [], {
+    logger: context.logger,
+    repeats: repeatsNow,
+    throttle: context.throttle,
+  });
+
+  const step = position?.step ?? 0;
+  await tracker.refresh(decoder.cursor, gapVersion(progress.count, step));
+  if (context.replay > (position?.replay ?? 0)) {
+    for (const table of tracker.tables.values()) {
+      // The runtime has checked all tables but those that were added live without a backfill.
+      const [obstacle] = backfillProblems(table);
+      if (obstacle) context.logger.warn(`New outputs get only new changes of ${table.name}: ${obstacle.problem}`);
+      else backfill.add(table.name, `replay${context.replay}`, true);
+    }
+  }
+  const replay = Math.max(context.replay, position?.replay ?? 0);
+  const start = { format: POSITION_FORMAT, server: identityOf(site), step, replay, repeats };
+  return new Reader({ ...parts, decoder, slices, backfill, start, release });
+}
+
+export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
+  const connections = new AbortController();
+  const release = (): void => {
+    context.signal.removeEventListener('abort', release);
+    connections.abort();
+  };
+  context.signal.addEventListener('abort', release);
+  if (context.signal.aborted) release();
+  try {
+    return await assemble(await openSite(settings, { ...context, signal: connections.signal }), context, release);
+  } catch (error) {
+    release();
+    throw streamError(error);
+  }
+}

@@ -1,0 +1,127 @@
+import { keyText } from '@tailrace/core';
+import { connectMysql } from '@tailrace/dev';
+import { mysqlSource } from '@tailrace/mysql';
+import { expect, onTestFinished } from 'vitest';
+
+/** A new database, with a connection that stays open for the test. */
+export async function database(server, setup = 'do 1') {
+  const url = await server.createDatabase();
+  const session = async (address = url) => {
+    const connection = await connectMysql(address);
+    onTestFinished(() => connection.destroy());
+    return async (text, values = undefined) => (await connection.query(text, values))[0];
+  };
+  const sql = await session();
+  await sql(setup);
+  const tap = (options = {}, context = {}) => new Tap({ url, tables: ['t'], ...options }, context);
+  /** A tap that has read all there is. */
+  const started = async (options = {}, context = {}) => {
+    const opened = await tap(options, context).open();
+    await opened.drain();
+    return opened;
+  };
+  return { url, name: new URL(url).pathname.slice(1), sql, session, tap, started };
+}
+
+/** Plays the runtime's part for one source, a chunk at a time, so that a test decides what happens between chunks. */
+export class Tap {
+  chunks = [];
+  warnings = [];
+  positions = {};
+
+  constructor(options, context = {}) {
+    this.options = options;
+    const logger = { debug() {}, info() {}, error() {}, warn: (message) => this.warnings.push(message) };
+    const { signal } = new AbortController();
+    this.context = { pipeline: 'test', id: 'db', afterReset: false, replay: 0, logger, signal, ...context };
+    onTestFinished(() => this.close());
+  }
+
+  get changes() {
+    return this.chunks.flatMap((chunk) => chunk.records);
+  }
+
+  inspect() {
+    return mysqlSource(this.options).inspect(this.context);
+  }
+
+  /** Opens the source after the last chunk, perhaps with edited options. */
+  async open(edits = {}) {
+    await this.close();
+    this.options = { ...this.options, ...edits };
+    this.reader = await mysqlSource(this.options).open({ ...this.context, positions: this.positions });
+    return this;
+  }
+
+  async read() {
+    const chunk = await this.reader.read();
+    this.chunks.push(chunk);
+    this.positions = JSON.parse(JSON.stringify(chunk.positions));
+    return chunk;
+  }
+
+  /** Reads up to the first chunk that has records, and returns them. */
+  async next() {
+    for (;;) {
+      const { records } = await this.read();
+      if (records.length > 0) return records;
+    }
+  }
+
+  /** Reads everything that the database holds now, and returns the changes read. */
+  async drain() {
+    const from = this.chunks.length;
+    const reached = await this.reader.head();
+    do await this.read();
+    while (!reached(this.positions));
+    return this.chunks.slice(from).flatMap((chunk) => chunk.records);
+  }
+
+  async close() {
+    await this.reader?.close();
+    this.reader = undefined;
+  }
+}
+
+/** `insert 1`, `truncate`: enough to compare a sequence by. */
+export const brief = (changes) => changes.map(({ op, key }) => (key ? `${op} ${Object.values(key)}` : op));
+
+/** `(1), (2), ...`, or whatever `row` makes of each number. */
+export const values = (first, last, row = (n) => `${n}`) =>
+  Array.from({ length: last - first + 1 }, (_, i) => `(${row(first + i)})`).join();
+
+/** The rows that the changes add up to. Ids must be unique, versions rise, and each row enter once before it changes. */
+export function replica(changes) {
+  const [rows, versions] = [new Map(), new Map()];
+  expect(new Set(changes.map(({ id }) => id)).size).toBe(changes.length);
+  for (const { op, id, version, key, oldKey, after } of changes) {
+    if (op === 'truncate') rows.clear();
+    if (!key) continue;
+    const [from, to] = [keyText(oldKey ?? key), keyText(key)];
+    if ([from, to].some((text) => version <= (versions.get(text) ?? '')))
+      throw new Error(`${id} is not newer than its row`);
+    versions.set(from, version).set(to, version);
+    if (rows.delete(from) === (op === 'insert' || op === 'snapshot'))
+      throw new Error(`${op} ${id} does not fit its row`);
+    if (after) rows.set(to, after);
+  }
+  return [...rows.values()];
+}
+
+export function expectSameRows(have, want) {
+  const texts = (rows) => new Set(rows.map((row) => JSON.stringify(Object.entries(row).sort())));
+  const only = (a, b) => [...a].filter((row) => !b.has(row)).slice(0, 5);
+  const [a, b] = [texts(have), texts(want)];
+  expect({ extra: only(a, b), lacking: only(b, a), rows: have.length }).toEqual({
+    extra: [],
+    lacking: [],
+    rows: want.length,
+  });
+}
+
+/** Expects a tap's changes to add up to a table's rows. Its columns must be text or 32-bit integers. */
+export async function expectReplica(tap, sql, table = 't') {
+  await tap.drain();
+  const own = tap.changes.filter((change) => change.table.endsWith(`.${table}`));
+  expectSameRows(replica(own), await sql(`select * from ${table}`));
+}
