@@ -7,8 +7,8 @@ const PACKAGE = new URL('../../../tencent-dts/', import.meta.url).href;
 type Workload = Omit<DecoderInput, 'isBare' | 'home'>;
 
 const WORKLOADS: Record<string, Workload> = {
-  'Protobuf, one row a transaction': { format: 'protobuf', rowsPerTransaction: 1, rows: 100_000 },
-  'Protobuf, 50 rows a transaction': { format: 'protobuf', rowsPerTransaction: 50, rows: 200_000 },
+  'Protobuf, one row a transaction': { format: 'protobuf', rowsPerTransaction: 1, rows: 300_000 },
+  'Protobuf, 50 rows a transaction': { format: 'protobuf', rowsPerTransaction: 50, rows: 1_000_000 },
   'Avro, 50 rows a transaction': { format: 'avro', rowsPerTransaction: 50, rows: 100_000 },
 };
 
