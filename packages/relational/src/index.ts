@@ -1,4 +1,3 @@
-export * from './apply/edit.ts';
-export * from './apply/steps.ts';
+export * from './apply/index.ts';
 export * from './backfill/index.ts';
 export * from './tables/index.ts';

@@ -1,45 +1,19 @@
+import type { SinkColumn, SinkTable } from '@tailrace/relational';
 import { formatTableName, quoteIdentifier, quoteTable, type TableName } from '../connection/names.ts';
 import type { Session } from '../connection/session.ts';
 import { type Encoder, encoderFor, type StoredType } from './values.ts';
 
-export interface TargetColumn {
-  readonly name: string;
-  readonly sql: string;
-  /** As declared: `character varying(20)`. */
-  readonly type: string;
+export interface TargetColumn extends SinkColumn {
   /** With no domain or length, since a cast to those would cut a value short where an assignment refuses it. */
   readonly castType: string;
-  readonly notNull: boolean;
-  readonly hasDefault: boolean;
-  readonly generated: boolean;
   readonly alwaysIdentity: boolean;
-  /** Values that are spelled differently can be equal, as `1.0` and `1.00` are, or `A` and `a` in citext. */
-  readonly looselyEqual: boolean;
   readonly encode: Encoder;
 }
 
-export interface ForeignKey {
-  readonly name: string;
-  readonly child: TableName;
-  readonly parent: TableName;
-  readonly childColumns: readonly string[];
-  readonly cascades: boolean;
-}
-
-/** A table as the target's catalog describes it. */
-export interface Target {
-  readonly name: string;
-  readonly sql: string;
-  readonly columns: ReadonlyMap<string, TargetColumn>;
-  /** The columns of each unique index that `ON CONFLICT` can use. */
-  readonly uniqueKeys: readonly (readonly string[])[];
-  /** From it and to it. */
-  readonly foreignKeys: readonly ForeignKey[];
+/** Its `uniqueKeys` are those that `ON CONFLICT` can use. */
+export interface Target extends SinkTable<TargetColumn> {
   /** The tables that inherit from it, partitions aside. */
   readonly heirs: readonly TableName[];
-  readonly hasTriggers: boolean;
-  /** False for a view, a foreign table, and a table with rules or row security. */
-  readonly ordinary: boolean;
 }
 
 const nameOf = (oid: string): string => `(select json_build_object('schema', nspname, 'name', relname)
@@ -112,13 +86,3 @@ export async function describeTarget(session: Session, spellings: readonly Table
     columns: new Map(complete.map((column) => [column.name, column])),
   };
 }
-
-export const sameColumns = (a: readonly string[], b: readonly string[]): boolean =>
-  a.length === b.length && a.every((name) => b.includes(name));
-
-export const isUniqueBy = (target: Target, key: readonly string[]): boolean =>
-  target.uniqueKeys.some((unique) => sameColumns(unique, key));
-
-/** Whether writing a row does more than write it, so that no edit may be merged away or moved. */
-export const hasSideEffects = (target: Target): boolean =>
-  target.hasTriggers || !target.ordinary || target.foreignKeys.some(({ cascades }) => cascades);

@@ -1,6 +1,6 @@
 import type { TransactionalSink } from '@tailrace/core';
 import { type PostgresSinkOptions, settingsOf } from './options.ts';
-import { checkNames } from './routes.ts';
+import { routesOf } from './routes.ts';
 import { PostgresWriter } from './writer.ts';
 
 /**
@@ -9,11 +9,11 @@ import { PostgresWriter } from './writer.ts';
  */
 export function postgresSink(options: PostgresSinkOptions): TransactionalSink<object> {
   const settings = settingsOf(options);
-  checkNames(settings);
+  const routes = routesOf(settings);
   return {
     name: 'postgres',
     transactional: true,
     keepsSplits: true,
-    open: (context) => PostgresWriter.open(settings, context),
+    open: (context) => PostgresWriter.open(settings, routes, context),
   };
 }

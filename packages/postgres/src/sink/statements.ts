@@ -1,5 +1,4 @@
-import { TailraceError } from '@tailrace/core';
-import { isUniqueBy } from './catalog.ts';
+import { isUniqueBy, rowMissing } from '@tailrace/relational';
 import type { Script } from './script.ts';
 import {
   BULK_ROWS,
@@ -193,15 +192,6 @@ class StepStatements {
       );
     }
   }
-}
-
-function rowMissing(step: TargetStep): TailraceError {
-  const [{ destination, columns, record }] = step;
-  const absent = destination.columns.filter((name) => !columns.includes(name)).join(', ');
-  return new TailraceError('record', `${destination.name} lacks the row of an update that does not carry ${absent}`, {
-    remedy: 'Backfill the table, or have the source send whole rows (REPLICA IDENTITY FULL in PostgreSQL).',
-    record: step.length === 1 ? record : undefined,
-  });
 }
 
 export function addStep(step: TargetStep, script: Script, options: StepOptions): void {

@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
-import { messageOf, TailraceError } from '@tailrace/core';
-import { type Destination, type Edit, fieldOf, type Step } from '@tailrace/relational';
+import { messageOf } from '@tailrace/core';
+import { type Edit, fieldOf, type SinkDestination, type Step, valueRefused } from '@tailrace/relational';
 import type { CopyData } from '../connection/session.ts';
 import type { Target, TargetColumn } from './catalog.ts';
 import type { Script } from './script.ts';
 import { asCopyField, asLiteral } from './values.ts';
 
-export interface TargetDestination extends Destination {
-  readonly target: Target;
+export interface TargetDestination extends SinkDestination<Target> {
   /** The table for UPDATE, DELETE and TRUNCATE, which would otherwise also reach the tables that inherit from it. */
   readonly only: string;
 }
@@ -39,11 +38,7 @@ function render(edit: TargetEdit, { column, of }: Field, quote: (text: string) =
   try {
     return quote(column.encode(value));
   } catch (error) {
-    const place = `column "${column.name}" (${column.type}) of ${edit.destination.name}`;
-    throw new TailraceError('record', `a value does not fit ${place}: ${messageOf(error)}`, {
-      remedy: "Change the value in the pipeline, or the column's type.",
-      record: edit.record,
-    });
+    throw valueRefused(edit, column, messageOf(error));
   }
 }
 

@@ -1,4 +1,5 @@
 import { toJsonText } from '@tailrace/core';
+import { printsAs, significand } from '@tailrace/relational';
 
 /** A column's built-in type, or that of its elements. */
 export interface StoredType {
@@ -36,19 +37,6 @@ function plain(value: unknown): string {
   }
 }
 
-const NUMERAL = /^\s*[+-]?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?\s*$/i;
-
-/** A numeral's digits without zeros at either end, and how many places after the point the last one stands. */
-function significand(text: string): { digits: string; places: number } | undefined {
-  const match = NUMERAL.exec(text);
-  if (!match) return undefined;
-  const [, whole = '', fraction = '', exponent = '0'] = match;
-  const all = whole + fraction;
-  let end = all.length;
-  while (all[end - 1] === '0') end--;
-  return { digits: all.slice(0, end).replace(/^0+/, ''), places: end - whole.length - Number(exponent) };
-}
-
 /** PostgreSQL refuses other text that is too long, but drops trailing spaces. */
 function varchar(length: number): Encoder {
   return (value) => {
@@ -72,11 +60,9 @@ function float(round: (number: number) => number): Encoder {
   return (value) => {
     const text = plain(value);
     const stored = round(Number(value));
-    if (stored === value || !Number.isFinite(stored)) return text;
-    const digits = significand(text)?.digits;
-    if (!digits) return text;
-    const printed = stored.toPrecision(Math.min(digits.length, 100));
-    return significand(printed)?.digits === digits ? text : refuse('it would be rounded');
+    return stored === value || !Number.isFinite(stored) || printsAs(stored, text)
+      ? text
+      : refuse('it would be rounded');
   };
 }
 

@@ -7,6 +7,7 @@ import {
   type TransactionalWriter,
   type WriteContext,
 } from '@tailrace/core';
+import type { ForeignKey, Manner, Routes } from '@tailrace/relational';
 import type pg from 'pg';
 import { ensureBookkeeping } from '../connection/bookkeeping.ts';
 import { classifyError, sqlStateOf } from '../connection/errors.ts';
@@ -15,21 +16,17 @@ import { formatTableName } from '../connection/names.ts';
 import { Session } from '../connection/session.ts';
 import { SPLIT_CHECKPOINTS } from '../connection/split-ledger.ts';
 import { systemOf } from '../connection/system.ts';
-import { Attempt, type Manner, type Workplace } from './attempt.ts';
-import type { ForeignKey } from './catalog.ts';
+import { Attempt, type Workplace } from './attempt.ts';
+import { DIALECT } from './ddl.ts';
 import type { SinkSettings } from './options.ts';
-import { means, routeOf, typedRoute } from './routes.ts';
 import { FOLLOWED_TABLES, Targets } from './targets.ts';
 import { CHECKPOINTS, Transactions } from './transaction.ts';
-import { StillReferenced } from './truncate.ts';
 
 /** Bad data, a broken constraint or check option, an oversized row, and an exception from a trigger. */
 const RECORD_FAULT = /^(21|22|23|27|44|P0|54000|54001|2F003)/;
 /** Unique, foreign key, restrict and exclusion violations, which the order of edits can cause. */
 const ORDER_FAULT = /^23(505|503|001|P01)/;
 const FOREIGN_KEY_FAULT = /^23(503|001)/;
-/** How long a table's description is trusted, since the user may alter the table meanwhile. */
-const DESCRIPTION_MS = 5000;
 
 async function classified<R>(work: Promise<R>): Promise<R> {
   try {
@@ -44,16 +41,15 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
   readonly #place: Workplace;
   readonly #transactions: Transactions;
   readonly #occupied = new Set<string>();
-  #describedAt = performance.now();
 
   private constructor(place: Omit<Workplace, 'occupied'>, context: SinkContext) {
     this.#place = { ...place, occupied: this.#occupied };
-    this.#transactions = new Transactions(place.session, context, place.settings.freezeTimeout);
+    this.#transactions = new Transactions(place.session, context, place.targets.setup.settings.freezeTimeout);
     const { splits } = this.#transactions;
     this.splits = {
       ...splits,
       lock: (names) => {
-        this.#forgetIfOld();
+        this.#place.targets.forgetIfOld();
         return splits.lock(names);
       },
       commit: () => classified(this.#transactions.commit(undefined)),
@@ -61,16 +57,16 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
     };
   }
 
-  static async open(settings: SinkSettings, context: SinkContext): Promise<PostgresWriter> {
+  static async open(settings: SinkSettings, routes: Routes, context: SinkContext): Promise<PostgresWriter> {
     const applicationName = `tailrace ${context.pipeline} ${context.id}`;
     const session = await Session.open(settings, { applicationName, signal: context.signal });
     let writer: PostgresWriter | undefined;
     try {
       const system = await systemOf(session.client);
-      const targets = new Targets(session, context, settings, system);
+      const targets = new Targets(session, { context, settings, routes, system, dialect: DIALECT });
       const staging = await session.rows("select where has_database_privilege(current_database(), 'temp')");
-      writer = new PostgresWriter({ session, targets, settings, canStage: staging.length > 0 }, context);
-      const creations = await writer.#checkTargets(context);
+      writer = new PostgresWriter({ session, targets, canStage: staging.length > 0 }, context);
+      const creations = await targets.survey();
       const tables = {
         checkpoints: CHECKPOINTS,
         split_checkpoints: SPLIT_CHECKPOINTS,
@@ -89,30 +85,8 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
     }
   }
 
-  /** Refuses captured targets, and returns the work of creating the missing ones, so that empty tables appear too. */
-  async #checkTargets({ tables }: SinkContext): Promise<(() => Promise<unknown>)[]> {
-    const { targets, settings } = this.#place;
-    if (settings.table !== undefined) {
-      const route = typedRoute(settings.table);
-      // In a write, a new schema would hold up other outputs until that transaction ended.
-      const needsSchema = !(await targets.find(route)) && route.create.schema !== undefined;
-      return needsSchema ? [() => targets.ensureSchema(route)] : [];
-    }
-    for (const typed of typeof settings.tables === 'object' && tables.size > 0 ? Object.keys(settings.tables) : []) {
-      if ([...tables.keys()].some((source) => means(typed, source))) continue;
-      targets.warnOnce(`the \`tables\` option names ${typed}, which is not among ${[...tables.keys()].join(', ')}`);
-    }
-    const creations = [];
-    for (const [source, { columns, key }] of tables) {
-      const route = routeOf(source, settings);
-      if ((await targets.find(route)) || columns.some(({ type }) => type.kind === 'unknown')) continue;
-      creations.push(async () => (await targets.find(route)) ?? targets.create(route, columns, key));
-    }
-    return creations;
-  }
-
   begin(): Promise<Checkpoint | undefined> {
-    this.#forgetIfOld();
+    this.#place.targets.forgetIfOld();
     return classified(this.#transactions.begin());
   }
 
@@ -125,22 +99,13 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
   }
 
   rollback(): Promise<void> {
-    this.#forget();
+    this.#place.targets.forget();
     return classified(this.#transactions.rollback());
   }
 
   close(): Promise<void> {
     this.#transactions.stop();
     return this.#place.session.close();
-  }
-
-  #forgetIfOld(): void {
-    if (performance.now() - this.#describedAt > DESCRIPTION_MS) this.#forget();
-  }
-
-  #forget(): void {
-    this.#place.targets.forget();
-    this.#describedAt = performance.now();
   }
 
   /** Tries the fast way first. A failure is undone, and decides how to try again. */
@@ -158,7 +123,9 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
 
   async #nextManner(error: unknown, manner: Manner, attempt: Attempt): Promise<Manner> {
     const state = sqlStateOf(error) ?? '';
-    const early = manner.unchecked ? undefined : await this.#brokenByBackfill(error, manner, attempt);
+    const isBroken = (name: string): boolean =>
+      FOREIGN_KEY_FAULT.test(state) && name === (error as pg.DatabaseError).constraint;
+    const early = await attempt.brokenByBackfill(error, isBroken);
     if (early && (await this.#mayWriteUnchecked())) {
       this.#place.targets.warnOnce(
         `rows arrive ahead of those that foreign key "${early.name}" refers to, so they are written with foreign keys and triggers off`,
@@ -168,21 +135,9 @@ export class PostgresWriter implements TransactionalWriter<unknown> {
     if (state === '23505') for (const { name } of attempt.touched) this.#occupied.add(name);
     // The user may have altered or dropped a table since it was described.
     const stale = state.startsWith('42');
-    if (stale) this.#forget();
+    if (stale) this.#place.targets.forget();
     if (!manner.ordered && (ORDER_FAULT.test(state) || stale)) return { ...manner, ordered: true };
     throw early ? cannotBackfill(early) : refusal(error, attempt);
-  }
-
-  /** The foreign key at fault, if it ties two of this output's tables that are not both filled yet. */
-  async #brokenByBackfill(error: unknown, manner: Manner, attempt: Attempt): Promise<ForeignKey | undefined> {
-    if (error instanceof StillReferenced) return error.foreignKey;
-    if (!manner.backfilling || !FOREIGN_KEY_FAULT.test(sqlStateOf(error) ?? '')) return undefined;
-    const { targets } = this.#place;
-    for (const foreignKey of [...attempt.touched].flatMap(({ foreignKeys }) => foreignKeys)) {
-      if (foreignKey.name !== (error as pg.DatabaseError).constraint) continue;
-      if ((await targets.isFed(foreignKey.parent)) && (await targets.isFed(foreignKey.child))) return foreignKey;
-    }
-    return undefined;
   }
 
   /** Hosted services grant this in ways of their own, so only trying tells. */
@@ -205,10 +160,9 @@ function cannotBackfill({ name, child, parent }: ForeignKey): TailraceError {
   });
 }
 
-function refusal(error: unknown, { touched }: Attempt): TailraceError {
+function refusal(error: unknown, { place }: Attempt): TailraceError {
   const state = sqlStateOf(error);
   if (state === undefined) return classifyError(error);
   const { kind, remedy, cause } = classifyError(error, RECORD_FAULT.test(state) ? 'record' : 'schema');
-  const tables = [...new Set([...touched].map(({ name }) => name))].join(', ') || 'the target';
-  return new TailraceError(kind, `cannot write to ${tables}: ${messageOf(error)}`, { remedy, cause });
+  return new TailraceError(kind, `cannot write to ${place}: ${messageOf(error)}`, { remedy, cause });
 }

@@ -368,6 +368,7 @@ describe.skipIf(!postgres)('following the schema', () => {
     const { apply, rows } = await targetOn(
       postgres,
       'create table t (id int primary key, a text not null, b text not null)',
+      { onDestructiveChange: 'keep' },
     );
     await apply([version({ a: 'text', b: 'text' }).insert({ id: 1, a: 'a', b: 'b' })]);
     const relaxed = version({ 'a?': 'text' });

@@ -43,10 +43,12 @@ export function tableOf(table, types, key = ['id'], fullImages = key.length === 
   };
 }
 
+export const openWriter = (options, context) => openSink(postgresSink(options), context);
+
 /** Opens a writer as the runtime would. `apply` is one whole transaction. */
-export async function openWriter(options, context = {}) {
+export async function openSink(sink, context = {}) {
   const warnings = [];
-  const writer = await postgresSink(options).open({
+  const writer = await sink.open({
     pipeline: 'shop',
     id: 'out',
     logger: { ...quiet, warn: (message) => warnings.push(message) },

@@ -156,7 +156,7 @@ describe.skipIf(!postgres)('a pipeline into PostgreSQL', () => {
   test("a target follows the source's migrations", async () => {
     const schema = 'create table items (id int primary key, name text not null, code varchar(2) not null)';
     const { source, target } = await databases(schema, schema);
-    const running = await start('migrate', source, { url: target });
+    const running = await start('migrate', source, { url: target, onDestructiveChange: 'keep' });
     for (const step of [
       "insert into items values (1, 'a', 'a')",
       "alter table items drop name, add price numeric; insert into items values (2, 'b', 1.50)",

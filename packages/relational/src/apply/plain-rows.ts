@@ -1,21 +1,18 @@
 import { inspect } from 'node:util';
 import { type Column, type ColumnType, type DeadLetter, TailraceError, toJsonText, typeOfValue } from '@tailrace/core';
-import { type Fields, fieldOf } from '@tailrace/relational';
-import type { Target } from './catalog.ts';
-import { addColumn, checkedName, isTyped } from './ddl.ts';
+import { type Edit, type Fields, fieldOf } from './edit.ts';
+import type { Alteration } from './follow.ts';
 import type { Route } from './routes.ts';
-import type { TargetEdit } from './step-rows.ts';
-import type { Targets } from './targets.ts';
-
-const SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
-const MAX_COLUMNS = 1600;
+import { isTyped, type SinkDestination, type SinkDialect, type SinkTable } from './target.ts';
+import type { SinkTargets } from './targets.ts';
 
 const DEAD_LETTER_TYPES: Readonly<Record<keyof DeadLetter, ColumnType>> = {
   pipeline: { kind: 'text' },
   step: { kind: 'text' },
   position: { kind: 'text' },
   error: { kind: 'text' },
-  record: { kind: 'json' },
+  // MySQL's JSON would round a number, and limits nesting.
+  record: { kind: 'json', native: { dialect: 'mysql', name: 'longtext' } },
   bytes: { kind: 'bytes' },
   failedAt: { kind: 'timestamptz' },
 };
@@ -32,12 +29,12 @@ function jsonOf(record: unknown): string {
   }
 }
 
-/** A dead letter has nowhere else to go, so what PostgreSQL would refuse is spelled out as `\u0000`. */
-function storableLetter(letter: Fields, target: Target | undefined): Fields {
+/** A dead letter has nowhere else to go, so what a database would refuse is spelled out as `\u0000`. */
+function storableLetter(letter: Fields, target: SinkTable | undefined): Fields {
   const spellOut = (text: unknown): string =>
     String(text).replace(/\0|\p{Surrogate}/gu, (odd) => JSON.stringify(odd).slice(1, -1));
   let record = letter.record === null ? null : jsonOf(letter.record);
-  if (record && target?.columns.get('record')?.castType === 'jsonb') {
+  if (record && target?.columns.get('record')?.type === 'jsonb') {
     record = record.replace(/\\\\|\\u(0000|d[89a-f]..)/g, (found, code) => (code ? `\\${found}` : found));
   }
   const [step, position, error] = [letter.step, letter.position, letter.error].map(spellOut);
@@ -54,7 +51,7 @@ function asRow(record: unknown): Fields {
 }
 
 /** `userId` goes to a column that was created unquoted, and so is called `userid`. */
-function columnFor(name: string, target: Target | undefined, row: Fields = {}): string {
+function columnFor(name: string, target: SinkTable | undefined, row: Fields = {}): string {
   if (!target || target.columns.has(name)) return name;
   const folded = name.toLowerCase();
   return target.columns.has(folded) && !Object.hasOwn(row, folded) ? folded : name;
@@ -65,7 +62,7 @@ function typeFor(value: unknown): ColumnType {
 }
 
 /** The columns that the rows have and the target lacks, each typed by its first value. */
-function newColumns(rows: readonly Fields[], target: Target | undefined): Column[] {
+function newColumns(rows: readonly Fields[], target: SinkTable | undefined, dialect: SinkDialect): Column[] {
   const columns = new Map<string, Column>();
   for (const row of rows) {
     for (const name of Object.keys(row)) {
@@ -74,18 +71,19 @@ function newColumns(rows: readonly Fields[], target: Target | undefined): Column
       const declared = isDeadLetter(row) && DEAD_LETTER_COLUMNS.find((column) => column.name === name);
       const column = declared || { name, type: typeFor(row[name]), nullable: false };
       if (!isTyped(column)) continue;
-      columns.set(checkedName(name, 'record'), column);
-      if (SYSTEM_COLUMNS.includes(name)) refuse(row, `PostgreSQL reserves the column name "${name}"`, 'Rename it.');
+      const fault = dialect.faultOfColumnName(name, columns.keys());
+      if (fault) refuse(row, fault, 'Rename it.');
+      columns.set(name, column);
     }
-    if (columns.size + (target?.columns.size ?? 0) > MAX_COLUMNS) {
-      refuse(row, `a table cannot have more than ${MAX_COLUMNS} columns`, 'Nest the values in one object.');
+    if (columns.size + (target?.columns.size ?? 0) > dialect.maxColumns) {
+      refuse(row, `a table cannot have more than ${dialect.maxColumns} columns`, 'Nest the values in one object.');
     }
   }
   return [...columns.values()];
 }
 
 /** The row under the target's column names, without its absent values and its NULLs for columns that are still to come. */
-function fitted(row: Fields, target: Target): Fields {
+function fitted(row: Fields, target: SinkTable): Fields {
   const fits = (name: string): boolean => row[name] !== undefined && target.columns.has(name);
   if (Object.keys(row).every(fits)) return row;
   const entries = Object.entries(row).map(([name, value]) => [columnFor(name, target, row), value] as const);
@@ -93,12 +91,12 @@ function fitted(row: Fields, target: Target): Fields {
 }
 
 /** Turns plain rows into edits of one table, which it first creates or extends to take them. */
-export async function plainEdits(
+export async function plainEdits<D extends SinkDestination>(
   records: readonly unknown[],
   route: Route,
   keyNames: readonly string[],
-  targets: Targets,
-): Promise<TargetEdit[]> {
+  targets: SinkTargets<D>,
+): Promise<Edit<D>[]> {
   const found = await targets.find(route);
   const rows = records.map(asRow);
   const key = keyNames.map((name) => columnFor(name, found));
@@ -109,10 +107,9 @@ export async function plainEdits(
     });
     if (lacking) refuse(row, `a row has no value for its key column "${lacking}"`, 'Check the `key` option.');
   }
-  const added = newColumns(rows, found);
-  const target = found
-    ? await targets.alter(route, found, added.map(addColumn))
-    : await targets.create(route, added, key);
+  const added = newColumns(rows, found, targets.setup.dialect);
+  const additions = added.map((column): Alteration => ({ kind: 'add', column }));
+  const target = found ? await targets.alter(route, found, additions) : await targets.create(route, added, key);
   const destination = await targets.destinationOf(target, [...target.columns.keys()], key);
   const action = key.length > 0 ? 'upsert' : 'append';
   return rows.map((record) => {
