@@ -17,7 +17,7 @@ export interface ReadOptions {
 }
 
 export interface AddOptions {
-  /** `false` takes only new changes. Default: as for the source's other tables. */
+  /** `false` takes only new changes. Default: true. */
   readonly backfill?: boolean | undefined;
   /** Columns to leave out, besides those that the source's options leave out. */
   readonly exclude?: readonly string[] | undefined;
@@ -42,6 +42,8 @@ export interface TableEdits {
   readonly removed: readonly string[];
   /** To be read again, after a `truncate`. The first chunk's position must hold this work, as it is not asked twice. */
   readonly backfill: readonly string[];
+  /** Snapshots are not delivered. A backfill would swallow the changes that it folds into them, so run none. */
+  readonly skipsBackfills?: boolean;
 }
 
 /** Paces a source's backfills. Its limit may change at any time. */

@@ -27,8 +27,8 @@ export class Amendments implements SubscriptionKeeper {
   /** The survey knew only the code, and a table that was added live may since have become a target. */
   async checkStored(): Promise<void> {
     const scope = this.#scope;
-    for (const { id, source } of this.survey.graph.inputs) {
-      const edits = editsOf(subscriptionIn(this.#loop.progress, id));
+    for (const { id, source, options } of this.survey.graph.inputs) {
+      const edits = editsOf(options, subscriptionIn(this.#loop.progress, id));
       const changes = [
         ...Object.keys(edits.added).map((t) => `added ${t}`),
         ...edits.removed.map((t) => `removed ${t}`),

@@ -34,7 +34,7 @@ export class Intake {
   /** What a reader that is opened now is to be told. */
   editsForReader(): TableEdits {
     this.#opened = this.committed.revision;
-    return editsOf({ ...this.committed, applied: this.#latest.applied });
+    return editsOf(this.#code, { ...this.committed, applied: this.#latest.applied });
   }
 
   moveTo(subscription: Subscription): void {
@@ -55,9 +55,10 @@ export class Intake {
   status(described: Iterable<string>, backfilling: boolean): Pick<SourceStatus, 'tables' | 'deliver' | 'throttle'> {
     const tables = new Map<string, TableStatus>();
     const other: TableStatus = backfilling && !this.#backfills ? { phase: 'waiting', rows: 0 } : { phase: 'streaming' };
-    for (const table of this.#tables ?? described) tables.set(table, other);
+    const { added, removed } = editsOf(this.#code, this.committed);
+    for (const table of this.#tables ?? [...described, ...Object.keys(added)]) tables.set(table, other);
     for (const { table, ...progress } of (this.#backfills ?? []).toReversed()) tables.set(table, progress);
-    for (const table of editsOf(this.committed).removed) tables.set(table, { phase: 'removed' });
+    for (const table of removed) tables.set(table, { phase: 'removed' });
     return { ...this.#choices, tables: Object.fromEntries(tables) };
   }
 }

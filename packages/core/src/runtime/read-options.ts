@@ -36,6 +36,7 @@ export function omittedRowOperations(operations: Operations): Operations {
 export function delivered<C extends Chunk<unknown>>(chunk: C, operations: Operations): C {
   if (operations.length === OPERATIONS.length) return chunk;
   const records = chunk.records.filter((record) => !isChange(record) || operations.includes(record.op));
-  if (records.length === chunk.records.length) return chunk;
-  return { ...chunk, records, bytes: Math.ceil((chunk.bytes * records.length) / chunk.records.length) };
+  const bytes = Math.ceil((chunk.bytes * (records.length + 1)) / (chunk.records.length + 1));
+  // Without snapshots, nothing would make up for a change that is withheld.
+  return { ...chunk, records, bytes, withheld: operations.includes('snapshot') ? chunk.withheld : undefined };
 }

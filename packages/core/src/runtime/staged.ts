@@ -12,21 +12,32 @@ import { type Delivery, type EpochResult, mayBePartial, type Strategy, slowest }
 
 /** Roughly what a write costs in memory beyond its key and value. */
 const WRITE_OVERHEAD = 300;
+/**
+ * How much uncommitted state there may be, as a multiple of `memory`. Scattered writes share the store's pages only in
+ * large commits, and the operators must have room to go on while one is flushed.
+ */
+const STATE_ALLOWANCE = 2;
 
 /** The epochs that the next commit will hold. */
 interface Stage {
   readonly writes: PendingWrites;
   readonly afterCommit: (() => void)[];
-  weight: number;
+  outputWeight: number;
+  stateWeight: number;
   last: Committed | undefined;
 }
 
-const emptyStage = (): Stage => ({ writes: new Map(), afterCommit: [], weight: 0, last: undefined });
+const emptyStage = (): Stage => ({
+  writes: new Map(),
+  afterCommit: [],
+  outputWeight: 0,
+  stateWeight: 0,
+  last: undefined,
+});
 
 /** Commit positions, state and output to the store together; then deliver; then acknowledge. */
 export class StagedStrategy implements Strategy {
   committed: Committed;
-  held = 0;
   isCommitting = false;
   rewindTo: undefined;
   readonly #scope: Scope;
@@ -35,6 +46,8 @@ export class StagedStrategy implements Strategy {
   readonly #outboxes: ReadonlyMap<string, Outbox>;
   readonly #diskLimit: number;
   #stage = emptyStage();
+  #heldOutput = 0;
+  #heldState = 0;
   #deliveries: readonly Delivery[] = [];
   #warnedAt = -Infinity;
 
@@ -46,6 +59,10 @@ export class StagedStrategy implements Strategy {
     this.committed = { progress: start, partial: mayBePartial(start) };
     this.#states = new Map(start.plan.states.map((id) => [id, new StateOverlay(this.committedState(id))]));
     this.#outboxes = new Map(start.plan.outputs.map((id) => [id, new Outbox(id, store, this)]));
+  }
+
+  get held(): number {
+    return this.#heldOutput + this.#heldState;
   }
 
   get safe(): Progress | undefined {
@@ -63,8 +80,10 @@ export class StagedStrategy implements Strategy {
   }
 
   hasRoom(insideTransaction: boolean): boolean {
+    const { memory } = this.#scope.settings;
+    if (this.#heldOutput >= memory / 2 || this.#heldState >= memory * STATE_ALLOWANCE) return false;
     // A transactional sink frees nothing before the transaction's end, so the disk limit has to give way to it.
-    return this.held < this.#scope.settings.memory / 2 && (insideTransaction || !this.isFull);
+    return insideTransaction || !this.isFull;
   }
 
   state(id: string): State {
@@ -83,22 +102,27 @@ export class StagedStrategy implements Strategy {
 
   accept({ progress, partial, parcels, commitCallbacks }: EpochResult): void {
     const stage = this.#stage;
-    let weight = 0;
+    let [outputWeight, stateWeight] = [0, 0];
     for (const [output, parcel] of parcels) {
       const outbox = this.backlog(output);
       if (parcel.records.length === 0 && (partial || !outbox.insideTransaction)) continue;
       const bytes = encodeParcel(output, parcel);
       outbox.append(stage.writes, progress.epoch, bytes);
       outbox.insideTransaction = partial;
-      weight += bytes.length + WRITE_OVERHEAD;
+      outputWeight += bytes.length + WRITE_OVERHEAD;
     }
     for (const state of this.#states.values()) {
-      for (const [key, value] of state.seal()) weight += key.length + (value?.length ?? 0) + WRITE_OVERHEAD;
+      // Unlike a loop, forEach makes no pair for each write.
+      state.seal().forEach((value, key) => {
+        stateWeight += key.length + (value?.length ?? 0) + WRITE_OVERHEAD;
+      });
     }
     stage.afterCommit.push(...commitCallbacks);
     stage.last = { progress, partial };
-    stage.weight += weight;
-    this.held += weight;
+    stage.outputWeight += outputWeight;
+    stage.stateWeight += stateWeight;
+    this.#heldOutput += outputWeight;
+    this.#heldState += stateWeight;
     if (this.isFull) this.#warnOfFullOutbox();
   }
 
@@ -106,7 +130,7 @@ export class StagedStrategy implements Strategy {
     const { monitor, clock, settings } = this.#scope;
     this.#deliveries = deliveries;
     const isUrgent = (): boolean =>
-      this.#stage.weight > 0 ||
+      this.#stage.outputWeight + this.#stage.stateWeight > 0 ||
       this.#stage.afterCommit.length > 0 ||
       this.#hasDeliveriesToNote() ||
       this.#scope.isAwaitedAfter(this.committed.progress.epoch);
@@ -120,14 +144,16 @@ export class StagedStrategy implements Strategy {
   }
 
   async #commit(): Promise<void> {
-    const { writes, afterCommit, weight, last = this.committed } = this.#stage;
+    const { writes, afterCommit, outputWeight, stateWeight, last = this.committed } = this.#stage;
     this.#stage = emptyStage();
     writes.set(KEYS.progress, encodeJson(last.progress));
     for (const delivery of this.#deliveries) afterCommit.push(this.backlog(delivery.id).settle(writes, delivery));
     const all = [...writes];
     for (const [id, state] of this.#states) {
       const prefix = KEYS.state(id);
-      for (const [key, value] of state.beginCommit()) all.push([prefix + key, value ?? undefined]);
+      state.beginCommit().forEach((value, key) => {
+        all.push([prefix + key, value ?? undefined]);
+      });
     }
 
     this.isCommitting = true;
@@ -135,7 +161,8 @@ export class StagedStrategy implements Strategy {
     this.isCommitting = false;
     for (const state of this.#states.values()) state.endCommit();
     this.committed = last;
-    this.held -= weight;
+    this.#heldOutput -= outputWeight;
+    this.#heldState -= stateWeight;
     for (const callback of afterCommit) callback();
   }
 

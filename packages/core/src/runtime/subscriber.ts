@@ -6,7 +6,7 @@ import { parseOptions } from '../model/options.ts';
 import type { InputNode } from './graph.ts';
 import { readOptionsSchema } from './read-options.ts';
 import type { Scope } from './scope.ts';
-import { checkSubscription, choicesOf, editsOf, withChoices, withTables } from './subscription.ts';
+import { checkSubscription, editsOf, withChoices, withTables } from './subscription.ts';
 import type { Survey } from './survey.ts';
 
 /** What a change needs of the running pipeline. */
@@ -19,7 +19,7 @@ export interface SubscriptionKeeper {
 
 const tableSchema = z.string({ error: 'the table must be given as a name or pattern' }).trim().min(1);
 const addOptionsSchema = z.strictObject({
-  backfill: z.boolean().optional(),
+  backfill: z.boolean().default(true),
   exclude: z.array(z.string().min(1)).optional(),
 });
 
@@ -63,10 +63,12 @@ export class Subscriber implements SourceControl {
 
   async remove(table: string): Promise<void> {
     await this.#change(async (now) => {
-      const { read, others } = await this.#find('remove', table, now);
-      if (read.length === 0) return undefined;
+      const { read, unread, others } = await this.#find('remove', table, now);
+      // A table that was added, and since dropped or left out by the code, is forgotten.
+      const names = [...read, ...unread.filter((name) => now.tables[name]?.value)];
+      if (names.length === 0) return undefined;
       if (others === 0) throw refusal('no table would be left', 'Add another first, or stop the pipeline.');
-      const next = withTables(now, read);
+      const next = withTables(now, names);
       await this.#inspect(next);
       return next;
     });
@@ -76,7 +78,7 @@ export class Subscriber implements SourceControl {
     await this.#change(async (now) => {
       const { read, unread } = await this.#find('backfill', table, now);
       if (read.length === 0) throw refusal(`it does not read ${unread.join(', ')}`, 'Call add() instead.');
-      if (!choicesOf(this.#input.options, now).deliver.includes('snapshot')) {
+      if (this.#skipsBackfills(now)) {
         throw refusal('the rows of a backfill would not be delivered', 'Put snapshot in deliver first.');
       }
       const next = { ...now, revision: now.revision + 1, backfill: read };
@@ -87,7 +89,17 @@ export class Subscriber implements SourceControl {
 
   async configure(options: ReadOptions): Promise<void> {
     const checked = parseOptions('configure', readOptionsSchema, options);
-    await this.#change(async (now) => withChoices(now, this.#input.options, checked));
+    await this.#change(async (now, { descriptions }) => {
+      const next = withChoices(now, this.#input.options, checked);
+      const concernsSource = this.#skipsBackfills(now) !== this.#skipsBackfills(next);
+      if (!concernsSource || !descriptions.get(this.#input.id)?.resolve) return next;
+      await this.#inspect(next);
+      return { ...next, applied: now.applied };
+    });
+  }
+
+  #skipsBackfills(subscription: Subscription): boolean | undefined {
+    return editsOf(this.#input.options, subscription).skipsBackfills;
   }
 
   #change(decide: (now: Subscription, survey: Survey) => Promise<Subscription | undefined>): Promise<void> {
@@ -120,15 +132,15 @@ export class Subscriber implements SourceControl {
         'Edit its options and start the pipeline again.',
       );
     }
-    const names = resolve(entry);
+    const names = Object.hasOwn(now.tables, entry) && caller === 'remove' ? [entry] : resolve(entry);
     if (names.length === 0) throw refusal(`there is no table ${entry}`, 'Create it, or correct the name.');
     const read = names.filter((name) => tables.has(name));
     return { read, unread: names.filter((name) => !tables.has(name)), others: tables.size - read.length };
   }
 
   async #inspect(subscription: Subscription): Promise<SourceDescription> {
-    const { id, source } = this.#input;
-    return (await source.inspect?.({ ...this.#scope.contextFor(id), edits: editsOf(subscription) })) ?? {};
+    const { id, source, options } = this.#input;
+    return (await source.inspect?.({ ...this.#scope.contextFor(id), edits: editsOf(options, subscription) })) ?? {};
   }
 }
 

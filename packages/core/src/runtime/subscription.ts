@@ -31,7 +31,8 @@ export function choicesOf(code: ReadOptions, { deliver, throttle }: Subscription
   };
 }
 
-export function editsOf({ tables, backfill, revision, applied }: Subscription): TableEdits {
+export function editsOf(code: ReadOptions, subscription: Subscription): TableEdits {
+  const { tables, backfill, revision, applied } = subscription;
   const edits = Object.entries(tables);
   return {
     added: Object.fromEntries(
@@ -39,16 +40,17 @@ export function editsOf({ tables, backfill, revision, applied }: Subscription): 
     ),
     removed: edits.filter(([, { value }]) => !value).map(([name]) => name),
     backfill: applied < revision ? backfill : [],
+    skipsBackfills: !choicesOf(code, subscription).deliver.includes('snapshot'),
   };
 }
 
-/** Switches tables on, with `options`, or else off. Each must now be the other way. */
+/** Switches tables on, with `options`, or else off. */
 export function withTables(earlier: Subscription, names: readonly string[], options?: AddOptions): Subscription {
   const value = options !== undefined;
   const tables = new Map(Object.entries(earlier.tables));
   for (const name of names) {
     const code = tables.get(name)?.code ?? !value;
-    if (code === value && Object.values(options ?? {}).every((option) => option === undefined)) tables.delete(name);
+    if (!code && !value) tables.delete(name);
     else tables.set(name, { value, code, options });
   }
   return { ...earlier, revision: earlier.revision + 1, tables: Object.fromEntries(tables), backfill: [] };
@@ -63,6 +65,7 @@ export function withChoices(earlier: Subscription, code: ReadOptions, changed: R
     ...earlier,
     revision: earlier.revision + 1,
     applied: earlier.revision + 1,
+    backfill: [],
     deliver: changed.deliver === undefined ? earlier.deliver : override(operationsOf(changed.deliver), inCode.deliver),
     throttle: changed.throttle === undefined ? earlier.throttle : override(changed.throttle, inCode.throttle),
   };
@@ -111,7 +114,7 @@ export function checkSubscription(
   const omitted = omittedRowOperations(deliver);
   for (const [state, origins] of states) {
     if (!origins.some(({ source, keptIn }) => source === id && keptIn.length === 0)) continue;
-    const lost = editsOf(subscription).removed.filter((table) => keptTables.get(state)?.(id, table));
+    const lost = editsOf(options, subscription).removed.filter((table) => keptTables.get(state)?.(id, table));
     const without = [...omitted.map((op) => `its ${op} changes`), ...lost].join(', ');
     if (!without) continue;
     throw new TailraceError('config', `the rows that "${state}" keeps would go wrong without ${without}`, {

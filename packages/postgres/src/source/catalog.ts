@@ -152,6 +152,20 @@ export const describeTables = (
   dialect = POSTGRES,
 ): Promise<TableInfo[]> => session.rows(describeSql(dialect), [oids, publication]);
 
+/** The planner's row counts by oid, for tables that have been analysed. They drift, so they are no part of `TableInfo`. */
+export async function estimateRows(session: Session, tables: readonly TableInfo[]): Promise<Map<number, number>> {
+  const counted = await session.rows<{ oid: number; count: number }>(
+    'select oid, reltuples::float8 as count from pg_class where oid = any ($1::oid[]) and reltuples >= 0',
+    [tables.flatMap(({ leaves }) => leaves.map(({ oid }) => oid))],
+  );
+  const counts = new Map(counted.map(({ oid, count }) => [oid, Math.round(count)]));
+  return new Map(
+    tables
+      .filter(({ leaves }) => leaves.some(({ oid }) => counts.has(oid)))
+      .map(({ oid, leaves }) => [oid, leaves.reduce((sum, leaf) => sum + (counts.get(leaf.oid) ?? 0), 0)]),
+  );
+}
+
 /** Whether a new partition may hold rows from before it was attached, which were never published. */
 export async function mayHaveBroughtRows(session: Session, leaf: LeafInfo): Promise<boolean> {
   const { filled, readable } = await session.row<{ filled: boolean; readable: boolean }>(

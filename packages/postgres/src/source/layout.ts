@@ -1,4 +1,5 @@
 import type { Row, TableSchema } from '@tailrace/core';
+import { compileRow } from '@tailrace/relational';
 import type { Parser } from './values.ts';
 
 /** A row as the server sends it: text, NULL, or undefined for a large value that an update left alone. */
@@ -9,23 +10,6 @@ export interface Field {
   /** Its place among the cells. */
   readonly index: number;
   readonly parse: Parser | undefined;
-}
-
-/**
- * Compiles one object literal for the table. That is several times faster than assigning columns in a loop, and wide
- * rows stay out of the engine's dictionary mode. Names enter the code only as JSON strings.
- */
-function compile<From>(
-  fields: readonly Field[],
-  codeOf: (field: Field, parser: string) => string,
-): (from: From) => Row {
-  const properties = fields.map((field, i) => {
-    // In a literal, only the computed form of `__proto__` makes a property.
-    const property = field.name === '__proto__' ? '["__proto__"]' : JSON.stringify(field.name);
-    return `${property}: ${codeOf(field, `parse${i}`)}`;
-  });
-  const body = `return (from) => { let cell; return { ${properties.join(', ')} }; };`;
-  return new Function(...fields.map((_, i) => `parse${i}`), body)(...fields.map(({ parse }) => parse));
 }
 
 const fromCells = ({ index, parse }: Field, parser: string): string =>
@@ -49,9 +33,9 @@ export class Layout {
     this.table = table;
     this.schema = schema;
     this.keyIndexes = keyFields.map(({ index }) => index);
-    this.row = compile(fields, fromCells);
-    this.key = keyFields.length > 0 ? compile(keyFields, fromCells) : () => null;
-    this.keyOf = keyFields.length > 0 ? compile(keyFields, fromRow) : () => null;
+    this.row = compileRow(fields, 'from', fromCells);
+    this.key = keyFields.length > 0 ? compileRow(keyFields, 'from', fromCells) : () => null;
+    this.keyOf = keyFields.length > 0 ? compileRow(keyFields, 'from', fromRow) : () => null;
     this.#fields = fields;
   }
 

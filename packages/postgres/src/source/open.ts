@@ -1,12 +1,11 @@
 import { type ConnectorContext, type SourceContext, TailraceError } from '@tailrace/core';
-import { Backfill } from '@tailrace/relational';
+import { Backfill, refuseAll } from '@tailrace/relational';
 import type pg from 'pg';
 import { connect, sqlStateOf } from '../connection/index.ts';
 import type { Lsn } from './lsn.ts';
 import { objectNames, type Settings } from './options.ts';
 import { changesLost, POSITION_FORMAT, type Position, positionIn } from './position.ts';
-import { describeServer, serverProblems, versionProblems } from './prerequisites.ts';
-import { refuseAll } from './problems.ts';
+import { backfillProblems, describeServer, serverProblems, versionProblems } from './prerequisites.ts';
 import { syncPublication } from './publication.ts';
 import { Reader, streamError } from './reader.ts';
 import { Replication } from './replication.ts';
@@ -105,13 +104,19 @@ export async function openReader(settings: Settings, context: SourceContext): Pr
     // An edit of the pipeline does not take back what its earlier outputs were sent.
     const repeats = Boolean(context.repeats || (position?.repeats && position.backfills.length > 0));
     const ranBefore = Boolean(position ?? (found.slot && !context.afterReset));
-    const backfill = new Backfill(slices, position?.backfills ?? [], {
+    const backfill = new Backfill(slices, context.edits?.skipsBackfills ? [] : (position?.backfills ?? []), {
       logger: context.logger,
       repeats: repeats && ranBefore,
+      throttle: context.throttle,
     });
     await tracker.refresh(backfill, lsn);
     if (context.replay > (position?.replay ?? 0)) {
-      for (const table of tracker.tables.keys()) backfill.add(table, `replay${context.replay}`, true);
+      for (const table of tracker.tables.values()) {
+        // The runtime has checked all tables but those that were added live without a backfill.
+        const [obstacle] = backfillProblems(table, server);
+        if (obstacle) context.logger.warn(`New outputs get only new changes of ${table.name}: ${obstacle.problem}`);
+        else backfill.add(table.name, `replay${context.replay}`, true);
+      }
     }
     const start = {
       format: POSITION_FORMAT,

@@ -18,6 +18,8 @@ export type Notice = { readonly table: string; readonly at: Lsn; readonly trunca
 export type Tracking = {
   /** A digest of the `tables` option, which tells an edit from a change in the database. */
   readonly rules: string;
+  /** The tables that were added live. */
+  readonly added: readonly string[];
   readonly tables: Readonly<Record<string, TableState>>;
   /** Tables that were captured once, so that targets may hold old rows of them. */
   readonly former: readonly string[];

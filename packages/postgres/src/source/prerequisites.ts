@@ -1,6 +1,6 @@
+import type { Problem } from '@tailrace/relational';
 import { formatTableName, quoteIdentifier, quoteTable } from '../connection/index.ts';
 import type { LeafInfo } from './catalog.ts';
-import type { Problem } from './problems.ts';
 import type { SelectedTable } from './selection.ts';
 import type { Session } from './session.ts';
 

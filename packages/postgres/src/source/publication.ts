@@ -1,6 +1,6 @@
+import type { Problem } from '@tailrace/relational';
 import { quoteIdentifier, quoteLiteral, quoteTable } from '../connection/index.ts';
 import { type Account, LOGS_GENERATED_COLUMNS } from './prerequisites.ts';
-import type { Problem } from './problems.ts';
 import type { SelectedTable } from './selection.ts';
 import type { Session } from './session.ts';
 
@@ -18,6 +18,7 @@ export interface Publication {
   readonly ours: boolean;
   readonly everyOperation: boolean;
   readonly viaRoot: boolean;
+  readonly allTables: boolean;
   readonly members: Member[];
 }
 
@@ -31,7 +32,7 @@ const markOf = (slot: string): string => `Managed by Tailrace for the replicatio
 // Going through JSON reads columns that only newer servers have.
 const DESCRIBE = `
   select obj_description(p.oid, 'pg_publication') is not distinct from $2 as ours,
-    to_jsonb(p) @> '{"pubviaroot": true}' as "viaRoot",
+    to_jsonb(p) @> '{"pubviaroot": true}' as "viaRoot", p.puballtables as "allTables",
     p.pubinsert and p.pubupdate and p.pubdelete and p.pubtruncate as "everyOperation",
     (select coalesce(json_agg(json_build_object('oid', c.oid::int8, 'schema', t.schemaname, 'name', t.tablename,
        'filtered', to_jsonb(t) ->> 'rowfilter' is not null, 'columns', to_jsonb(t) -> 'attnames') order by c.oid), '[]')
@@ -106,6 +107,28 @@ export function publicationProblems(
   return problems;
 }
 
+function differences({ members }: Publication, tables: readonly SelectedTable[]) {
+  const wanted = new Set(tables.map(({ info }) => info.oid));
+  const present = new Set(members.map(({ oid }) => oid));
+  return {
+    added: tables.map(({ info }) => info).filter(({ oid }) => !present.has(oid)),
+    dropped: members.filter(({ oid }) => !wanted.has(oid)),
+  };
+}
+
+/** Waits, while the stream still flows, for whatever would hold `syncPublication` up, such as an index being built. */
+export async function awaitPublishable(
+  session: Session,
+  publication: Publication | undefined,
+  tables: readonly SelectedTable[],
+): Promise<void> {
+  if (!publication?.ours) return;
+  const { added, dropped } = differences(publication, tables);
+  for (const table of [...added, ...dropped]) {
+    await session.rows(`begin; lock table ${listOf([table])} in share update exclusive mode; commit`);
+  }
+}
+
 /** Creates the publication, or makes ours carry exactly these tables. Returns whether anything changed. */
 export async function syncPublication(
   session: Session,
@@ -121,10 +144,7 @@ export async function syncPublication(
     return true;
   }
   if (!publication.ours) return false;
-  const wanted = new Set(tables.map(({ info }) => info.oid));
-  const present = new Set(publication.members.map(({ oid }) => oid));
-  const added = tables.map(({ info }) => info).filter(({ oid }) => !present.has(oid));
-  const dropped = publication.members.filter(({ oid }) => !wanted.has(oid));
+  const { added, dropped } = differences(publication, tables);
   const statements = [
     ...(dropped.length > 0 ? [`ALTER PUBLICATION ${quoted} DROP TABLE ${listOf(dropped)}`] : []),
     ...(added.length > 0 ? [`ALTER PUBLICATION ${quoted} ADD TABLE ${listOf(added)}`] : []),

@@ -40,6 +40,8 @@ export class Reader implements SourceReader<Change> {
   #stale = false;
   #closed = false;
   #bytesThisTurn = 0;
+  /** The tables as a chunk last gave them. */
+  #reported: Tracker['tables'] | undefined;
   /** A chunk must follow even if nothing moves. */
   #owesChunk = true;
 
@@ -211,14 +213,22 @@ export class Reader implements SourceReader<Change> {
     const position: Position = { format, system, slot, lsn, step: this.#step, replay, repeats, backfills, tracking };
     this.#owesChunk = false;
     this.#bytesThisTurn += bytes;
+    const report = backfill.report();
+    const due = tracking.notices.filter(({ truncate }) => truncate);
+    const tables = this.#reported === tracker.tables ? undefined : [...tracker.tables.keys()];
+    this.#reported = tracker.tables;
     return {
+      ...report,
       records,
       positions: { slot: inside ? { ...position, inside } : position },
       bytes,
       transactions,
       partial: inside !== undefined,
-      backfilling: backfills.some((job) => !job.replay) || tracking.notices.some(({ truncate }) => truncate),
-      replaying: backfills.some((job) => job.replay),
+      tables,
+      ...(due.length > 0 && {
+        backfilling: true,
+        backfills: [...due.map(({ table }) => ({ table, phase: 'waiting', rows: 0 }) as const), ...report.backfills],
+      }),
     };
   }
 }

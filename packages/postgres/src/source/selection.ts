@@ -1,28 +1,32 @@
-import { selectColumns } from '@tailrace/relational';
+import type { Problem } from '@tailrace/relational';
+import { TablePattern, type TableRule, type Treatment, tablesMeant, treatmentOf } from '@tailrace/relational';
 import { formatTableName } from '../connection/index.ts';
 import type { ColumnInfo, KeyInfo, ListedTable, TableInfo } from './catalog.ts';
-import type { RewritePolicy, Settings, TableRule } from './options.ts';
-import type { Problem } from './problems.ts';
+import type { Settings } from './options.ts';
 
 /** Where sinks and stores keep their checkpoints. */
 export const BOOKKEEPING_SCHEMA = 'tailrace';
 
 /** A table with the options that apply to it. */
-export interface SelectedTable {
+export interface SelectedTable extends Treatment {
   /** As in `Change.table`. */
   readonly name: string;
   readonly info: TableInfo;
-  /** Whether a rule gives its very name, rather than a pattern. */
-  readonly named: boolean;
   readonly key: KeyInfo | undefined;
-  readonly excluded: readonly string[];
   /** The columns that are not excluded. */
   readonly columns: readonly ColumnInfo[];
-  readonly backfill: boolean;
-  readonly onRewrite: RewritePolicy;
 }
 
 const isTable = ({ kind }: ListedTable): boolean => kind === 'r' || kind === 'p';
+
+/** The tables that the argument of a live change means. */
+export function resolveEntry(entry: string, listed: readonly ListedTable[], searchPath: readonly string[]): string[] {
+  const { wild } = new TablePattern(entry);
+  const candidates = listed.filter(
+    (table) => !wild || (isTable(table) && table.parent === null && table.schema !== BOOKKEEPING_SCHEMA),
+  );
+  return tablesMeant(entry, candidates, searchPath).map(formatTableName);
+}
 
 /** The rules that pick each table, by its oid. */
 export function matchRules(
@@ -43,6 +47,7 @@ export function matchRules(
     if (pattern.namesSchema(BOOKKEEPING_SCHEMA)) {
       refuse(`${pattern.text} is Tailrace's own bookkeeping, which would feed itself`, 'Remove it from tables.');
     } else if (found.length === 0) {
+      if (rule.isLive) continue;
       const problem = pattern.wild ? `no table matches ${pattern.text}` : `table ${pattern.text} does not exist`;
       refuse(problem, 'Create it, or correct or remove it in tables; a name without a schema follows search_path.');
     } else if (!pattern.wild && found.length > 1) {
@@ -73,38 +78,12 @@ function keyOf({ identity, keys }: TableInfo): KeyInfo | undefined {
   return keys.find((key) => key.primary) ?? (identity === 'f' ? keys.find((key) => key.immediate) : undefined);
 }
 
-const excludedBy = (typed: string, info: TableInfo): string[] =>
-  selectColumns(
-    typed,
-    info.columns.map(({ name }) => name),
-  );
-
-/** Every rule's `exclude` applies. For other options a name beats a pattern, and a later pattern an earlier one. */
 export function applyRules(info: TableInfo, rules: readonly TableRule[], settings: Settings): SelectedTable {
-  const ranked = [...rules].sort((a, b) => Number(b.pattern.wild) - Number(a.pattern.wild));
-  const option = <K extends 'backfill' | 'onRewrite'>(name: K): TableRule[K] | Settings[K] =>
-    ranked.findLast((rule) => rule[name] !== undefined)?.[name] ?? settings[name];
-  const excluded = rules.flatMap(({ exclude = [] }) => exclude.flatMap((typed) => excludedBy(typed, info)));
-  const backfill = option('backfill') ?? true;
-  return {
-    name: formatTableName(info),
-    info,
-    named: rules.some(({ pattern }) => !pattern.wild),
-    key: keyOf(info),
-    excluded,
-    columns: info.columns.filter(({ name }) => !excluded.includes(name)),
-    backfill,
-    onRewrite: option('onRewrite') ?? (backfill ? 'backfill' : 'stop'),
-  };
-}
-
-/** A misspelt `exclude` would let the real column through. Under a pattern, one table with the column is enough. */
-export function unmatchedExcludes(rule: TableRule, tables: readonly TableInfo[]): Problem[] {
-  if (tables.length === 0) return [];
-  return (rule.exclude ?? [])
-    .filter((typed) => !tables.some((info) => excludedBy(typed, info).length > 0))
-    .map((typed) => ({
-      problem: `exclude names the column ${JSON.stringify(typed)}, which ${rule.pattern.text} does not have`,
-      remedy: `Correct it; the columns are ${[...new Set(tables.flatMap((t) => t.columns.map((c) => c.name)))].slice(0, 50).join(', ')}.`,
-    }));
+  const treatment = treatmentOf(
+    info.columns.map(({ name }) => name),
+    rules,
+    settings,
+  );
+  const columns = info.columns.filter(({ name }) => !treatment.excluded.includes(name));
+  return { ...treatment, name: formatTableName(info), info, key: keyOf(info), columns };
 }

@@ -30,6 +30,11 @@ export class Session {
     return (await this.#shared.run([text])).at(-1)?.rows ?? [];
   }
 
+  /** One statement's rows, with each value as the server spells it. */
+  texts(text: string): Promise<(string | null)[][]> {
+    return this.#shared.texts(text);
+  }
+
   async row<R>(text: string, values?: unknown[]): Promise<R> {
     const [row] = await this.rows<R>(text, values);
     if (row === undefined) throw new Error('The server returned no row');

@@ -124,14 +124,15 @@ export class Slices implements SliceSource {
     this.#connect = connect;
   }
 
-  async read(name: string, request: SliceRequest): Promise<Slice | undefined> {
+  async read(name: string, request: SliceRequest, maxRows: number): Promise<Slice | undefined> {
     const table = this.#table(name);
     if (this.#plan?.table !== table) {
       const fields = table.columns.map((c, index) => ({ ...c, ...this.#tracker.types.resolve(c), index }));
       this.#plan = { table, layout: new Layout(name, table.schema, fields), limit: FIRST_LIMIT };
     }
     const plan = this.#plan;
-    const { layout, limit } = plan;
+    const { layout } = plan;
+    const limit = Math.min(plan.limit, maxRows);
     const keys = 'keys' in request ? request.keys.slice(0, limit) : undefined;
     const sql = sliceSql(table, keys ? { keys } : request, limit, this.#tracker.types);
     const copied = await this.#copy(table, sql, keys ? Number.POSITIVE_INFINITY : PART_BYTES);
@@ -148,7 +149,7 @@ export class Slices implements SliceSource {
     // Which keys a cut read answered is unknown, so it is repeated with fewer.
     if (keys && cut) {
       plan.limit = Math.ceil(keys.length / 2);
-      return this.read(name, request);
+      return this.read(name, request, maxRows);
     }
     this.#slabs?.reverse();
     const at = parseLsn(inserted);
@@ -188,6 +189,10 @@ export class Slices implements SliceSource {
        from (values ${values.join(', ')}) as keys ${tupleOf(['place', ...columns])} order by place`,
     );
     return rows.map(({ within }) => within);
+  }
+
+  estimatedRows(name: string): number | undefined {
+    return this.#tracker.estimatedRows.get(this.#table(name).info.oid);
   }
 
   literalsOf(key: Partial<Row>, schema: TableSchema): KeyLiterals {

@@ -1,12 +1,12 @@
-import type { Change, ChangesOf, ConnectorContext, Source, SourceDescription } from '@tailrace/core';
+import type { Change, ChangesOf, ConnectorContext, Source, SourceDescription, TableEdits } from '@tailrace/core';
+import { refuseAll } from '@tailrace/relational';
 import { classifyError, formatTableName, parseTableName, systemOf } from '../connection/index.ts';
 import { listTables } from './catalog.ts';
 import { checkSite, openReader, openSite } from './open.ts';
-import { type PostgresSourceOptions, type Settings, settingsOf } from './options.ts';
+import { editedBy, type PostgresSourceOptions, type Settings, settingsOf } from './options.ts';
 import { backfillProblems } from './prerequisites.ts';
-import { refuseAll } from './problems.ts';
-import { dropPublication } from './publication.ts';
-import { matchRules } from './selection.ts';
+import { awaitPublishable, dropPublication } from './publication.ts';
+import { matchRules, resolveEntry } from './selection.ts';
 import { describeSlot, dropSlot, idleSlot, slotProblems } from './slot.ts';
 import { type Site, schemaOf } from './survey.ts';
 import { Types } from './types.ts';
@@ -23,8 +23,8 @@ export function postgresSource(options: PostgresSourceOptions): Source<unknown> 
   const settings = settingsOf(options);
   return {
     name: 'postgres',
-    inspect: (context) => visit(settings, context, inspect),
-    open: (context) => openReader(settings, context),
+    inspect: (context) => visit(editedBy(settings, context.edits), context, (site) => inspect(site, context.edits)),
+    open: (context) => openReader(editedBy(settings, context.edits), context),
     retire: (context) => visit(settings, context, retire),
   };
 }
@@ -41,9 +41,13 @@ async function visit<R>(settings: Settings, context: ConnectorContext, work: (si
   }
 }
 
-async function inspect(site: Site): Promise<SourceDescription> {
+async function inspect(site: Site, edits: TableEdits | undefined): Promise<SourceDescription> {
   const { session, settings, server, names } = site;
-  const { tables, slot } = await checkSite(site);
+  const { tables, slot, publication } = await checkSite(site);
+  if (edits) {
+    refuseAll(tables.filter(({ name }) => edits.backfill.includes(name)).flatMap((t) => backfillProblems(t, server)));
+    await awaitPublishable(session, publication, tables);
+  }
   const types = new Types(session);
   await types.load(tables.flatMap(({ columns }) => columns));
   const ownSystem = await systemOf(session.client);
@@ -61,6 +65,8 @@ async function inspect(site: Site): Promise<SourceDescription> {
     tables: new Map(tables.map((table) => [table.name, schemaOf(table, types)])),
     earlierRun: slot && `replication slot "${names.slot}" exists`,
     announcesBackfill: true,
+    throttles: true,
+    resolve: (entry) => resolveEntry(entry, listed, server.searchPath),
     replays: tables.every((table) => backfillProblems(table, server).length === 0),
     captures: ({ system, name }) => system === ownSystem && (captured.has(name) || wouldMatch(name)),
   };

@@ -1,11 +1,11 @@
 import type { TableSchema } from '@tailrace/core';
+import { type Problem, parentsFirst, unmatchedExcludes } from '@tailrace/relational';
 import { quoteTable } from '../connection/index.ts';
-import { describeTables, listTables, type TableInfo } from './catalog.ts';
+import { describeTables, listTables } from './catalog.ts';
 import type { ObjectNames, Settings } from './options.ts';
 import { type Server, tableProblems } from './prerequisites.ts';
-import type { Problem } from './problems.ts';
 import { describePublication, type Publication, publicationProblems } from './publication.ts';
-import { applyRules, matchRules, type SelectedTable, unmatchedExcludes } from './selection.ts';
+import { applyRules, matchRules, type SelectedTable } from './selection.ts';
 import type { Session } from './session.ts';
 import type { Types } from './types.ts';
 
@@ -25,17 +25,6 @@ export interface Survey {
   readonly postponed: readonly Problem[];
 }
 
-/** The order of a backfill, so that a target with the same foreign keys can take it. Cycles are cut anywhere. */
-export function parentsFirst(tables: readonly TableInfo[]): TableInfo[] {
-  const unvisited = new Map(tables.map((table) => [table.oid, table]));
-  const visit = (oid: number): TableInfo[] => {
-    const table = unvisited.get(oid);
-    unvisited.delete(oid);
-    return table ? [...table.parents.flatMap(visit), table] : [];
-  };
-  return tables.flatMap(({ oid }) => visit(oid));
-}
-
 /**
  * Finds the tables that the options select, and whatever stands in the way. While running, `captured` has the tables
  * so far: a new one may be half-way through its migration, so it is taken up only once nothing is wrong with it.
@@ -51,7 +40,7 @@ export async function survey(site: Site, captured?: ReadonlySet<string>): Promis
   }
 
   const postponed: Problem[] = [];
-  const tables = parentsFirst(infos)
+  const tables = parentsFirst(infos, ({ oid }) => oid)
     .map((info) => applyRules(info, matches.get(info.oid) ?? [], settings))
     .filter((table) => {
       const own = tableProblems(table, server);

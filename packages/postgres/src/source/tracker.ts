@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type SourceContext, type TableSchema, TailraceError } from '@tailrace/core';
-import type { Backfill } from '@tailrace/relational';
-import { describeTables, mayHaveBroughtRows } from './catalog.ts';
+import { type Backfill, mustReread, refuseAll } from '@tailrace/relational';
+import { describeTables, estimateRows, mayHaveBroughtRows } from './catalog.ts';
 import { type Fingerprint, fingerprintOf, rewriteBetween, uncoveredColumn } from './fingerprint.ts';
 import type { Lsn } from './lsn.ts';
 import { digest } from './options.ts';
 import { changesLost, type Notice, type TableState, type Tracking } from './position.ts';
-import { refuseAll } from './problems.ts';
 import { syncPublication } from './publication.ts';
 import type { SelectedTable } from './selection.ts';
 import { type Site, type Survey, schemaOf, survey } from './survey.ts';
@@ -25,6 +24,8 @@ export class Tracker {
   readonly types: Types;
   /** The catalog was last read after every transaction that commits below this. */
   checkedAt: Lsn = '';
+  /** By oid. */
+  estimatedRows: ReadonlyMap<number, number> = new Map();
   readonly #site: Site;
   readonly #context: SourceContext;
   #tracking: Tracking | undefined;
@@ -44,7 +45,7 @@ export class Tracker {
 
   /** To be stored in the position. It is replaced, never changed. */
   get tracking(): Tracking {
-    return this.#tracking ?? { rules: '', tables: {}, former: [], notices: [] };
+    return this.#tracking ?? { rules: '', added: [], tables: {}, former: [], notices: [] };
   }
 
   get tables(): ReadonlyMap<string, CapturedTable> {
@@ -94,11 +95,19 @@ export class Tracker {
     const checkedAt = await session.endOfLog();
     const found = await this.#publish();
     await this.types.load(found.tables.flatMap(({ info }) => info.columns));
+    this.estimatedRows = await estimateRows(
+      session,
+      found.tables.map(({ info }) => info),
+    );
     const at = await session.endOfLog();
 
     const earlier = this.tracking;
     const followsReset = this.#context.afterReset && !this.#tracking;
-    const rules = digest(settings.rules.map(({ pattern, exclude }) => [pattern.text, exclude]));
+    const rules = digest(
+      settings.rules.flatMap(({ pattern, exclude, isLive }) => (isLive ? [] : [[pattern.text, exclude]])),
+    );
+    const added = Object.keys(this.#context.edits?.added ?? {});
+    const repairs = (!this.#survey && this.#context.edits?.backfill) || [];
     const notices = new Map(earlier.notices.map((notice) => [notice.table, notice]));
     const states: Record<string, TableState> = {};
     this.#byName = new Map();
@@ -110,19 +119,22 @@ export class Tracker {
       const schema = this.intern(name, schemaOf(selected, this.types));
       const fingerprint = fingerprintOf(selected, this.types, state?.fingerprint);
       const table = { ...selected, schema, hidden: fingerprint.hidden };
+      const isChosen = rules !== earlier.rules || (added.includes(name) && !earlier.added.includes(name));
       states[name] = { fingerprint, schema: state?.schema ?? digest(schema) };
 
       if (state) {
         if (rules === earlier.rules) refuseUncovered(table, state.fingerprint);
-        const truncate = await this.#mustReread(table, state.fingerprint, fingerprint);
+        const truncate = repairs.includes(name) || (await this.#mustReread(table, state.fingerprint, fingerprint));
         if (truncate || fingerprint.key !== state.fingerprint.key) backfill.rewind(name);
         if (truncate || (state.schema !== digest(schema) && !notices.get(name)?.truncate)) {
           notices.set(name, { table: name, at, truncate });
         }
-      } else if (table.backfill || (rules === earlier.rules && table.key && table.info.readable)) {
+      } else if (
+        table.backfill ||
+        (!isChosen && !this.#context.edits?.skipsBackfills && table.key && table.info.readable)
+      ) {
         // A table that appeared under a pattern is read even without `backfill`: its first rows were not published.
-        if (earlier.former.includes(name)) notices.set(name, { table: name, at, truncate: true });
-        else if (followsReset) notices.set(name, { table: name, at: lsn, truncate: true });
+        if (followsReset || earlier.former.includes(name)) notices.set(name, { table: name, at: lsn, truncate: true });
         else backfill.add(name, lsn, false);
       }
       this.#byName.set(name, table);
@@ -131,12 +143,14 @@ export class Tracker {
 
     const removed = Object.keys(earlier.tables).filter((name) => !states[name]);
     for (const name of removed) {
-      this.#context.logger.warn(`${name} is no longer captured`);
+      this.#context.logger[this.#context.edits?.removed.includes(name) ? 'info' : 'warn'](
+        `${name} is no longer captured`,
+      );
       backfill.remove(name);
       notices.delete(name);
     }
     const former = [...earlier.former, ...removed].filter((name) => !states[name]);
-    this.#tracking = { rules, tables: states, former, notices: [...notices.values()] };
+    this.#tracking = { rules, added, tables: states, former, notices: [...notices.values()] };
     this.#survey = found;
     this.checkedAt = checkedAt;
   }
@@ -163,16 +177,7 @@ export class Tracker {
 
   async #mustReread(table: CapturedTable, earlier: Fingerprint, now: Fingerprint): Promise<boolean> {
     const reason = rewriteBetween(earlier, now, table) ?? (await this.#attachedRows(table, earlier));
-    if (!reason) return false;
-    const problem = `rows of ${table.name} may have changed without being logged: ${reason}`;
-    if (table.onRewrite === 'stop') {
-      throw new TailraceError('schema', problem, {
-        remedy: "Set onRewrite to 'backfill' to read the table again, or to 'ignore' to go on with new changes only.",
-      });
-    }
-    const outcome = table.onRewrite === 'backfill' ? 'Backfilling it again' : 'Going on, as onRewrite says';
-    this.#context.logger.warn(`The ${problem}. ${outcome}.`);
-    return table.onRewrite === 'backfill';
+    return reason !== undefined && mustReread(table.name, table.onRewrite, reason, this.#context.logger);
   }
 
   async #attachedRows(table: CapturedTable, earlier: Fingerprint): Promise<string | undefined> {

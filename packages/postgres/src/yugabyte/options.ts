@@ -1,7 +1,8 @@
 import { parseOptions } from '@tailrace/core';
+import { rulesOf, tableOptions, tablesOption } from '@tailrace/relational';
 import { z } from 'zod';
 import { type ConnectionOptions, connectionShape } from '../connection/index.ts';
-import { rulesOf, type Settings, sourceOptions, tableOptions, tablesOption } from '../source/options.ts';
+import { type Settings, sourceOptions } from '../source/options.ts';
 
 export type LsnType = 'SEQUENCE' | 'HYBRID_TIME';
 

@@ -1,9 +1,20 @@
-import type { Change, ChangesOf, ConnectorContext, Source, SourceDescription } from '@tailrace/core';
+import {
+  type Change,
+  type ChangesOf,
+  type ConnectorContext,
+  type InspectContext,
+  type Source,
+  type SourceDescription,
+  TailraceError,
+} from '@tailrace/core';
+import { refuseAll } from '@tailrace/relational';
 import { disconnect, sqlStateOf, systemOf } from '../connection/index.ts';
-import { refuseAll } from '../source/problems.ts';
+import { listTables } from '../source/catalog.ts';
+import { editedBy } from '../source/options.ts';
+import { resolveEntry } from '../source/selection.ts';
 import { Types } from '../source/types.ts';
 import { yugabyteError } from './errors.ts';
-import { forgetMarks, MARKS_NAME } from './marks.ts';
+import { forgetMarks } from './marks.ts';
 import { dropOwnPublication, openReader } from './open.ts';
 import { settingsOf, type YugabyteSettings, type YugabyteSourceOptions } from './options.ts';
 import { openSite, type Site } from './site.ts';
@@ -23,10 +34,24 @@ export function yugabyteSource(options: YugabyteSourceOptions): Source<unknown> 
   const settings = settingsOf(options);
   return {
     name: 'yugabyte',
-    inspect: (context) => visit(settings, context, inspect),
-    open: (context) => openReader(settings, context),
+    inspect: async (context) => visit(withRemovals(settings, context), context, inspect),
+    open: async (context) => openReader(withRemovals(settings, context), context),
     retire: (context) => visit(settings, context, retire),
   };
+}
+
+/** Of the live changes, only leaving a table out needs nothing of the server. */
+function withRemovals(settings: YugabyteSettings, { edits }: InspectContext): YugabyteSettings {
+  const { added = {}, removed = [], backfill = [] } = edits ?? {};
+  const wanted = [...Object.keys(added), ...backfill];
+  if (wanted.length === 0) return { ...settings, ...editedBy(settings, { added, removed, backfill }) };
+  throw new TailraceError(
+    'config',
+    `a YugabyteDB slot has fixed tables and one snapshot, so it cannot read ${wanted.join(', ')} anew`,
+    {
+      remedy: 'List it in tables and reset the pipeline. If it was removed live, first run once without it in tables.',
+    },
+  );
 }
 
 async function visit<R>(
@@ -61,7 +86,9 @@ async function inspect(site: Site): Promise<SourceDescription> {
   const ownSystem = await systemOf(session.client).catch((error: unknown) => {
     if (!sqlStateOf(error)) throw error;
   });
+  const listed = await listTables(session);
   return {
+    resolve: (entry) => resolveEntry(entry, listed, site.server.searchPath),
     tables: new Map(tables.map((t) => [t.name, layoutOf(t, t.columns, t.info.identity === 'f', types).schema])),
     earlierRun: slot && `replication slot "${names.slot}" exists`,
     announcesBackfill: true,
@@ -76,8 +103,5 @@ async function retire(site: Site): Promise<void> {
     await dropSlot(client, names.slot).finally(() => disconnect(client));
   }
   await dropOwnPublication(site);
-  const { exists } = await session.row<{ exists: boolean }>('select to_regclass($1) is not null as exists', [
-    MARKS_NAME,
-  ]);
-  if (exists) await forgetMarks(session, names.slot);
+  await forgetMarks(session, names.slot);
 }

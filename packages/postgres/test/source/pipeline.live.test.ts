@@ -3,15 +3,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { callbackSink, memoryStore, pipeline } from '@tailrace/core';
-import { seededRandom, spawnScript, startProxy, waitFor } from '@tailrace/dev';
+import { bundleScript, seededRandom, spawnNode, startProxy, waitFor } from '@tailrace/dev';
 import { describe, expect, it } from 'vitest';
 import { postgresSink, postgresSource } from '../../src/index.ts';
+import { subscriptionTests } from './subscriptions.ts';
 import { afterTest, brief, database, itWaits, suiteServer } from './tap.ts';
 
 const server = await suiteServer({ settings: { wal_sender_timeout: '2s', autovacuum: 'off' } });
 /** For counting the transactions of a whole server. */
 const idleServer = await suiteServer({ settings: { autovacuum: 'off' } });
 
+const script = await bundleScript(new URL('child.ts', import.meta.url));
 const T = 'create table t (id int primary key, body text)';
 const fill = (rows) => `insert into t select i, rpad('', 500, md5(i::text)) from generate_series(1, ${rows}) i`;
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
@@ -35,7 +37,7 @@ function children(input) {
   afterTest(() => rmSync(directory, { recursive: true }));
   return (more = {}, env = {}) => {
     const args = [JSON.stringify({ directory, ...input, ...more })];
-    const child = spawnScript(new URL('child.ts', import.meta.url), { args, env });
+    const child = spawnNode([script], { args, env });
     afterTest(() => child.kill());
     return child;
   };
@@ -136,6 +138,8 @@ describe.skipIf(!server)('in a pipeline', () => {
     await running.caughtUp();
     expect(brief(seen)).toEqual(['insert 1']);
   });
+
+  subscriptionTests(server);
 
   it('gets through a transaction larger than its heap, also when killed half-way', async () => {
     const db = await database(server, T);

@@ -95,7 +95,7 @@ export class Backfill {
   }
 
   /** What every chunk says of the backfill. Call it once for each, after `follow` or `take`. */
-  report(): Pick<Chunk<Change>, 'backfilling' | 'replaying' | 'backfills' | 'withheld'> {
+  report(): Pick<Chunk<Change>, 'backfilling' | 'replaying' | 'withheld'> & { backfills: readonly BackfillProgress[] } {
     const withheld = this.#withheld.size > 0 ? this.#withheld : undefined;
     if (withheld) this.#withheld = new Set();
     if (this.#reported?.jobs !== this.#jobs) {

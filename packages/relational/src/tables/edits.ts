@@ -14,8 +14,8 @@ export function withEdits(
     const { schema, name } = parse(table);
     return (schema === undefined ? [name] : [schema, name]).map(quoted).join('.');
   };
-  const { added = {}, removed = [] } = edits ?? {};
-  return [
+  const { added = {}, removed = [], skipsBackfills } = edits ?? {};
+  const edited = [
     ...rules,
     ...Object.entries(added).map(([table, own]) => ({
       ...own,
@@ -24,6 +24,7 @@ export function withEdits(
     })),
     ...removed.map((table) => ({ pattern: new TablePattern(`!${exactly(table)}`), isLive: true })),
   ];
+  return skipsBackfills ? edited.map((rule) => ({ ...rule, backfill: false })) : edited;
 }
 
 /** For `SourceDescription.resolve`: the tables that the argument of `add`, `remove` or `backfill` means. */

@@ -1,4 +1,5 @@
 export * from './edits.ts';
 export * from './options.ts';
 export * from './problems.ts';
+export * from './row-literal.ts';
 export * from './selection.ts';

@@ -105,7 +105,7 @@ async function backfillDuringWrites(choices, { repeats = false, replay = false }
   const apply = ({ id, op, key, oldKey = key, after }) => {
     const row = op === 'update' ? { ...target.get(oldKey.id), ...after } : after;
     if (!repeats && ids.size === ids.add(id).size) throw new Error(`The id ${id} came twice`);
-    if (!repeats && !replay) {
+    if (!repeats) {
       const enters = op === 'insert' || op === 'snapshot';
       if (target.has(oldKey.id) === enters) throw new Error(`The ${op} ${id} does not fit its key's history`);
       if (row && !isWhole(row, schema)) throw new Error(`Change ${id} would create a partial row`);
@@ -132,7 +132,8 @@ async function backfillDuringWrites(choices, { repeats = false, replay = false }
       emitted += logged.length;
       const changes = await backfill.follow(logged);
       if (replay) expect(changes).toEqual(logged);
-      changes.forEach(apply);
+      const { withheld } = backfill.report();
+      changes.filter((change) => !withheld?.has(change)).forEach(apply);
     } else {
       for (const row of (await backfill.take('')).records) {
         expect(row.after).toEqual(database.states[emitted].get(row.key.id));
@@ -146,7 +147,8 @@ async function backfillDuringWrites(choices, { repeats = false, replay = false }
 it.each([
   ['brings each row once, and changes it only after that', {}],
   ['leaves no deleted row in a target that is ahead of the checkpoint', { repeats: true }],
-  ['fills a new output, and keeps nothing from the old ones', { replay: true }],
+  ['brings a new output each row once, and keeps nothing from the old ones', { replay: true }],
+  ['leaves no deleted row in a new output that is ahead of the checkpoint', { replay: true, repeats: true }],
 ])('%s, whatever is written, unseen or restarted meanwhile', async (_, mode) => {
   const choices = fc.infiniteStream(fc.noBias(fc.nat(1_000_000)));
   await fc.assert(
