@@ -6,6 +6,7 @@ const BENCHMARKS: Record<string, () => Promise<{ benchmark: Benchmark }>> = {
   'postgres-capture': () => import('./postgres-capture.ts'),
   'postgres-backfill': () => import('./postgres-backfill.ts'),
   'postgres-large-transaction': () => import('./postgres-large-transaction.ts'),
+  'mysql-capture': () => import('./mysql-capture.ts'),
   'live-view': () => import('./live-view.ts'),
   'kafka-copy': () => import('./kafka-copy.ts'),
   'alibaba-dts': () => import('./alibaba-dts.ts'),

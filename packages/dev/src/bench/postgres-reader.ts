@@ -1,47 +1,5 @@
 // The measured process of the PostgreSQL source's benchmarks.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { callbackSink, lmdbStore, pipeline } from '@tailrace/core';
 import { postgresSource } from '@tailrace/postgres';
-import { childInput, measure, QUIET } from './harness.ts';
+import { measureReading } from './reading.ts';
 
-export interface ReaderInput {
-  readonly url: string;
-  readonly name: string;
-  readonly table: string;
-  readonly directory: string;
-  readonly backfill: boolean;
-  /** The sink takes this many milliseconds over each of its first calls. */
-  readonly stalls?: readonly number[];
-  /** And this many over each row. */
-  readonly pace?: number;
-  /** Prints the ids of each call's first and last row, and how many rows it had. */
-  readonly trace?: boolean;
-}
-
-const { url, name, table, directory, backfill, stalls = [], pace = 0, trace } = childInput<ReaderInput>();
-let calls = 0;
-let count = 0;
-
-const reader = pipeline(
-  name,
-  ({ read, write }) => ({
-    out: read('db', postgresSource({ url, tables: [table], backfill })).pipe(
-      write(
-        callbackSink(async (changes) => {
-          count += changes.length;
-          if (trace) console.log(`rows ${changes[0]?.key?.id} ${changes.at(-1)?.key?.id} ${changes.length}`);
-          const stall = stalls[calls++] ?? pace * changes.length;
-          if (stall) await sleep(stall);
-        }),
-      ),
-    ),
-  }),
-  { store: lmdbStore({ directory }), logger: QUIET },
-);
-
-await measure(async () => {
-  const running = await reader.start();
-  await running.caughtUp();
-  await running.stop();
-  return count;
-});
+await measureReading(postgresSource);

@@ -3,7 +3,7 @@ import { type PostgresServer, startPostgres } from '../servers/postgres.ts';
 import type { Child } from '../testing/child.ts';
 import { query } from '../testing/query.ts';
 import { type Figure, type Measurement, measurementOf, startChild } from './harness.ts';
-import type { ReaderInput } from './postgres-reader.ts';
+import type { ReaderInput } from './reading.ts';
 
 export const ROWS = 1_000_000;
 

@@ -95,7 +95,7 @@ const isJson = (definitions: readonly Words[], name: string): boolean =>
   definitions.some(({ rest }) => rest[0]?.text === name && rest.at(-1)?.items?.[0]?.[0]?.word === 'json_valid');
 
 export async function describeTable(site: Site, table: ListedTable): Promise<TableInfo> {
-  const definitions = await definitionsOf(site, table);
+  const definitions = table.type === 'VIEW' ? [] : await definitionsOf(site, table);
   if (definitions === 'gone') throw new TailraceError('transient', `${formatTableName(table)} has just been dropped`);
   if (definitions === 'denied')
     return { ...table, isReadable: false, columns: [], key: [], foreignKeys: [], parents: [] };

@@ -31,7 +31,7 @@ import { newOutput, type Output, Transaction } from './transaction.ts';
 import { commitTime } from './values/temporal.ts';
 import type { Visibility } from './visibility.ts';
 
-const CHUNK_BYTES = 64 << 10;
+const CHUNK_BYTES = 128 << 10;
 const COMMIT: BinlogEvent = { type: XID, time: 0, isIgnorable: false, body: Buffer.alloc(0) };
 const ENDINGS: readonly unknown[] = ['commit', 'rollback', 'xa rollback'];
 const CONTROL = /^(?:(begin|commit|rollback)$|(savepoint|rollback to|xa start|xa end|xa commit|xa rollback) (.*))/s;

@@ -1,5 +1,6 @@
 import type { Column, Row, TableSchema } from '@tailrace/core';
 import { within } from '@tailrace/formats/authoring';
+import { compileRow } from '@tailrace/relational';
 import { columnTypeOf } from '../connection/index.ts';
 import type { Settings } from './options.ts';
 import type { Cell } from './values/cells.ts';
@@ -29,7 +30,7 @@ export function schemaOf(columns: readonly Declared[], key: readonly string[], s
 export interface Field extends Declared {
   /** Its place among the row's cells. */
   readonly index: number;
-  readonly cell: Cell;
+  readonly parse: Cell;
 }
 
 /** Where each cell of a row starts and ends. NULL starts at -1. */
@@ -44,20 +45,6 @@ const zeroAsNull =
     return ZERO_DATE.test(text) ? null : text;
   };
 
-/**
- * Compiles one object literal for the table. That is several times faster than assigning columns in a loop, and wide
- * rows stay out of the engine's dictionary mode. Names enter the code only as JSON strings.
- */
-function compile<F>(fields: readonly Field[], parameters: string, codeOf: (field: Field, cell: string) => string): F {
-  const properties = fields.map((field, i) => {
-    // In a literal, only the computed form of `__proto__` makes a property.
-    const property = field.name === '__proto__' ? '["__proto__"]' : JSON.stringify(field.name);
-    return `${property}: ${codeOf(field, `cell${i}`)}`;
-  });
-  const body = `return (${parameters}) => ({ ${properties.join(', ')} });`;
-  return new Function(...fields.map((_, i) => `cell${i}`), body)(...fields.map(({ cell }) => cell));
-}
-
 const fromBounds = ({ index }: Field, cell: string): string =>
   `bounds[${2 * index}] < 0 ? null : ${cell}(buffer, bounds[${2 * index}], bounds[${2 * index + 1}])`;
 
@@ -65,6 +52,8 @@ const fromBounds = ({ index }: Field, cell: string): string =>
 export class Layout {
   readonly table: string;
   readonly schema: TableSchema;
+  /** What a row counts for in memory beyond its bytes, which are packed far tighter than its values will be. */
+  readonly overhead: number;
   readonly keyFields: readonly Field[];
   readonly keyOf: (row: Row) => Row | null;
   readonly #row: (buffer: Buffer, bounds: Bounds) => Row;
@@ -73,13 +62,25 @@ export class Layout {
   constructor(table: string, schema: TableSchema, fields: readonly Field[], settings: Settings) {
     this.table = table;
     this.schema = schema;
+    this.overhead = 32 + 16 * fields.length;
     this.#fields = fields.map((field) =>
-      losesZeroDates(field, schema.key, settings) ? { ...field, cell: zeroAsNull(field.cell) } : field,
+      losesZeroDates(field, schema.key, settings) ? { ...field, parse: zeroAsNull(field.parse) } : field,
     );
     this.keyFields = schema.key.flatMap((name) => fields.filter((field) => field.name === name));
-    this.#row = compile(this.#fields, 'buffer, bounds', fromBounds);
+    this.#row = compileRow(this.#fields, 'buffer, bounds', fromBounds);
     this.keyOf =
-      schema.key.length > 0 ? compile(this.keyFields, 'row', ({ name }) => `row[${JSON.stringify(name)}]`) : () => null;
+      schema.key.length > 0
+        ? compileRow(this.keyFields, 'row', ({ name }) => `row[${JSON.stringify(name)}]`)
+        : () => null;
+  }
+
+  /** For a dead letter: a JSON object of each column's bytes in hexadecimal. The row itself has excluded columns too. */
+  raw(buffer: Buffer, bounds: Bounds): Uint8Array {
+    const cells = this.#fields.map(({ name, index }) => {
+      const [start = -1, end] = bounds.slice(2 * index);
+      return [name, start < 0 ? null : buffer.toString('hex', start, end)];
+    });
+    return Buffer.from(JSON.stringify(Object.fromEntries(cells)));
   }
 
   /** Throws an error that names the column, if one cannot be read. */
@@ -93,10 +94,10 @@ export class Layout {
   }
 }
 
-function isReadable({ index, cell }: Field, buffer: Buffer, bounds: Bounds): boolean {
+function isReadable({ index, parse }: Field, buffer: Buffer, bounds: Bounds): boolean {
   const [start = -1, end = 0] = bounds.slice(2 * index);
   try {
-    if (start >= 0) cell(buffer, start, end);
+    if (start >= 0) parse(buffer, start, end);
     return true;
   } catch {
     return false;

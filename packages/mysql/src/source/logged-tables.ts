@@ -79,7 +79,7 @@ export class LoggedTables {
     const fields = map.columns.flatMap((logged, index) => {
       if (hidden.includes(logged.name) || INTERNAL.test(logged.name)) return [];
       const column = { ...logged, declaration: this.#declared(captured, logged) };
-      return [{ ...column, index, cell: loggedCell(column) }];
+      return [{ ...column, index, parse: loggedCell(column) }];
     });
     const key = map.key.every((part) => fields.some((field) => field.name === part)) ? map.key : [];
     const schema: TableSchema = this.#tracker.intern(name, schemaOf(fields, key, settings));

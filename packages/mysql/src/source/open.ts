@@ -1,5 +1,6 @@
 import { type SourceContext, TailraceError } from '@tailrace/core';
 import { Backfill, refuseAll } from '@tailrace/relational';
+import { rowsOf } from '../connection/index.ts';
 import { gtidsOf } from './binlog/gtids.ts';
 import { EventStream } from './binlog/stream.ts';
 import { Decoder } from './decoder.ts';
@@ -33,6 +34,13 @@ async function begin(site: Site): Promise<Progress> {
   return { cursor, count: firstCount(cursor), prepared: {} };
 }
 
+/** After a crash that lost the end of its log, a server gives the lost GTIDs to other transactions. */
+async function hasReached(site: Site, cursor: Cursor): Promise<boolean> {
+  const files = await rowsOf<{ Log_name: string; File_size: number }>(site.connection, 'show binary logs');
+  const own = files.find((file) => file.Log_name === cursor.file) ?? files.at(-1);
+  return placeOf({ file: own?.Log_name ?? '', offset: Number(own?.File_size) }) >= placeOf(cursor);
+}
+
 async function resume(site: Site, position: Position): Promise<Progress> {
   const { cursor, server } = position;
   if (cursor.gtids !== undefined && !hasGtids(site)) {
@@ -41,7 +49,7 @@ async function resume(site: Site, position: Position): Promise<Progress> {
     });
   }
   if (server === identityOf(site)) {
-    if (placeOf(await logStatus(site)) >= placeOf(cursor)) return position;
+    if (await hasReached(site, cursor)) return position;
     throw changesLost("the server's log ends before the checkpoint: it was reset, restored or cut short by a crash");
   }
   const { isMariadb } = site.server;

@@ -9,7 +9,7 @@ import { logStatus } from './site.ts';
 import type { Slices } from './slices.ts';
 import { type TableEvent, tableChange } from './transaction.ts';
 
-const TURN_BYTES = 64 << 10;
+const TURN_BYTES = 128 << 10;
 
 export interface ReaderParts extends DecoderParts {
   readonly slices: Slices;

@@ -18,12 +18,12 @@ const SLICE_BYTES = 2 << 20;
 const MAX_SLICE_BYTES = 4 * SLICE_BYTES;
 const PART_BYTES = 128 << 10;
 const FIRST_LIMIT = 128;
-const MAX_LIMIT = 16_384;
+const MAX_LIMIT = 8192;
 const KEYS_A_QUESTION = 500;
 /** An unknown database, column or table, or a definition that is newer than the snapshot. */
 const TABLE_CHANGED = [1049, 1054, 1146, 1412];
 
-const READING_SETTINGS = "set character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'";
+export const READING_SETTINGS = "set character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'";
 
 interface Plan {
   readonly table: CapturedTable;
@@ -37,12 +37,12 @@ interface Plan {
 function planOf(table: CapturedTable, { charsets, settings }: Site): Plan {
   const columns = table.info.columns.filter(({ name }) => !table.excluded.includes(name));
   const fields = columns.map((column, index) => {
-    const [sql, cell] = selectedCell(
+    const [sql, parse] = selectedCell(
       column.name,
       column.declaration,
       column.charset ? charsets.named(column.charset) : undefined,
     );
-    return { ...column, index, sql, cell };
+    return { ...column, index, sql, parse };
   });
   return {
     table,
@@ -54,10 +54,14 @@ function planOf(table: CapturedTable, { charsets, settings }: Site): Plan {
 }
 
 function keyIn(row: Buffer, { keyFields }: Layout, bounds = boundsOf(row)): KeyLiterals {
-  return keyFields.map(({ index, cell }) => literalOf(cell(row, bounds[2 * index] ?? 0, bounds[2 * index + 1] ?? 0)));
+  return keyFields.map(({ index, parse }) => literalOf(parse(row, bounds[2 * index] ?? 0, bounds[2 * index + 1] ?? 0)));
 }
 
-function groupsOf(rows: readonly Buffer[], groupBytes: number): { rows: Buffer[]; bytes: number }[] {
+function groupsOf(
+  rows: readonly Buffer[],
+  groupBytes: number,
+  { overhead }: Layout,
+): { rows: Buffer[]; bytes: number }[] {
   let group = { rows: [] as Buffer[], bytes: 0 };
   const groups = [group];
   for (const row of rows) {
@@ -66,7 +70,7 @@ function groupsOf(rows: readonly Buffer[], groupBytes: number): { rows: Buffer[]
       groups.push(group);
     }
     group.rows.push(row);
-    group.bytes += row.length;
+    group.bytes += row.length + overhead;
   }
   return groups;
 }
@@ -110,7 +114,7 @@ export class Slices implements SliceSource {
       return this.read(name, request, maxRows);
     }
     const upTo = range?.upTo ?? (greatest && keyIn(greatest, layout));
-    const groups = groupsOf(rows, keys ? Number.POSITIVE_INFINITY : PART_BYTES);
+    const groups = groupsOf(rows, keys ? Number.POSITIVE_INFINITY : PART_BYTES, layout);
     const parts = groups.map((group): SlicePart => {
       const last = group.rows.at(-1);
       const endsScan = group === groups.at(-1) && !isCut && rows.length < limit;
@@ -217,7 +221,7 @@ export class Slices implements SliceSource {
           committedAt: null,
         });
       } catch (error) {
-        this.undecodable.push({ bytes: new Uint8Array(row), position: id, error });
+        this.undecodable.push({ bytes: layout.raw(row, bounds), position: id, error });
       }
     }
     return snapshots;

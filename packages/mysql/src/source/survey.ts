@@ -34,11 +34,11 @@ export interface Survey {
   readonly postponed: readonly Problem[];
 }
 
-const isBookkeeping = ({ schema, name }: QualifiedName): boolean =>
+export const isBookkeeping = ({ schema, name }: QualifiedName): boolean =>
   schema === 'tailrace' || name.startsWith(BOOKKEEPING_PREFIX);
 /** The copies that gh-ost and pt-online-schema-change fill and then swap in. */
-const isShadow = ({ name }: QualifiedName): boolean => /^_.+_(gho|ghc|del|new|old)$/s.test(name);
-const hasOwnRows = ({ type }: ListedTable): boolean => type === 'BASE TABLE' || type === 'SYSTEM VERSIONED';
+export const isShadow = ({ name }: QualifiedName): boolean => /^_.+_(gho|ghc|del|new|old)$/s.test(name);
+export const hasOwnRows = ({ type }: ListedTable): boolean => type === 'BASE TABLE' || type === 'SYSTEM VERSIONED';
 const isOrdinary = (table: ListedTable): boolean => hasOwnRows(table) && !isBookkeeping(table) && !isShadow(table);
 const searchPathOf = ({ server }: Site): string[] => (server.database === undefined ? [] : [server.database]);
 

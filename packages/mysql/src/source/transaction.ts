@@ -116,11 +116,12 @@ export class Transaction {
       if (op === 'update') images.next(columns, NEW);
       if (++ordinal <= emitted) continue;
       const version = this.#prefix + ordinalText(ordinal);
+      output.bytes += op === 'update' ? 2 * layout.overhead : layout.overhead;
       try {
         output.records.push(this.#change(op, buffer, layout, version));
       } catch (error) {
-        // The raw row is left out, since it has the excluded columns too.
-        output.undecodable.push({ bytes: new Uint8Array(), position: `${table}@${version} in ${this.id}`, error });
+        const bytes = layout.raw(buffer, op === 'delete' ? OLD : NEW);
+        output.undecodable.push({ bytes, position: `${op} ${table}@${version} in ${this.id}`, error });
       }
     }
     this.#counts.set(table, ordinal);

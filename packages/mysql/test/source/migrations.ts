@@ -44,7 +44,9 @@ export function migrationTests(server, isMariadb) {
       for (const statement of [
         'alter table t add n int not null default 7',
         "set sql_mode = ''; alter table t modify v varchar(1); alter table t modify v varchar(9); set sql_mode = default",
-        'alter table t rename column n to m',
+        'alter table t change n period int',
+        'alter table t modify period tinyint',
+        'alter table t rename column period to m',
         'alter table t drop m; alter table t add m int',
         'alter table t drop primary key, add primary key (id, v)',
         "create table u like t; insert into u values (5, 'u', 'a', 5); rename table t to old, u to t",
@@ -57,13 +59,13 @@ export function migrationTests(server, isMariadb) {
         ...(isMariadb
           ? [
               'set statement lock_wait_timeout = 9 for alter table t add r int default 2',
-              'begin; savepoint s; update t set m = 3; create temporary table tmp (n int) engine myisam; insert into tmp values (1); rollback to s; commit',
+              `create table plain (n int) engine myisam;
+               begin; update t set m = 2; savepoint s; update t set m = 3; insert into plain values (1); rollback to s; commit`,
             ]
           : []),
       ]) {
         await sql(statement);
-        const changes = brief(await tap.drain());
-        if (!statement.includes('savepoint')) expect(changes, statement).toContain('truncate');
+        expect(brief(await tap.drain()), statement).toContain('truncate');
         await expectReplica(tap, sql);
       }
     });

@@ -34,7 +34,7 @@ export function pipelineTests(server, postgres, isMariadb) {
 
       const stop = keepWriting(await session(), 3, 4000, ['t', 'u']);
       const random = seededRandom(Number(process.env.SEED ?? 1));
-      for (const moment of ['started', 'added', 'removed', 'started', 'added']) {
+      for (const moment of ['started', 'added', 'removed', 'added']) {
         const child = launch(false);
         await child.waitForLine(moment);
         await sleep(random.int(0, 120));

@@ -3,9 +3,12 @@ import { connectMysql } from '@tailrace/dev';
 import { mysqlSource } from '@tailrace/mysql';
 import { expect, onTestFinished } from 'vitest';
 
+// A replica gets its primary's databases too, so no two servers may choose the same name.
+let databases = 1000;
+
 /** A new database, with a connection that stays open for the test. */
 export async function database(server, setup = 'do 1') {
-  const url = await server.createDatabase();
+  const url = await server.createDatabase(`db_${++databases}`);
   const session = async (address = url) => {
     const connection = await connectMysql(address);
     onTestFinished(() => connection.destroy());

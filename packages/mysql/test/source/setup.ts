@@ -102,7 +102,8 @@ export function setupTests(server, isMariadb) {
     it('goes on after the server restarts, and stops once its log is reset', async () => {
       const { url, started } = await database(server, TABLE);
       const tap = await started();
-      await server.restart();
+      // MySQL takes ten seconds to shut down while its log is being read.
+      await (isMariadb ? server.restart() : server.crash().then(server.start));
       await expect(tap.drain()).rejects.toMatchObject({ kind: 'transient' });
       if (!isMariadb) {
         const plain = tap.open({ url: `${url}?ssl-mode=disabled` });

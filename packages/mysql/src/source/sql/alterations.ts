@@ -77,7 +77,10 @@ export function alterationOf(
     if (from !== to) return `the column ${from} was renamed`;
     if (!words) return undefined;
     const declaration = declarationIn(words);
-    const isIntact = isStrict && !words.has(...COMPUTED, 'binary') && keepsValues(known(from) ?? '', declaration);
+    // Even a strict session turns NULL into the present time.
+    const fillsNulls = declaration.startsWith('timestamp') && words.has('not null');
+    const isIntact =
+      isStrict && !fillsNulls && !words.has(...COMPUTED, 'binary') && keepsValues(known(from) ?? '', declaration);
     result.columns = result.columns.map((entry) => (isSameName(entry[0], from) ? [entry[0], declaration] : entry));
     return isIntact ? undefined : `the column ${from} was redefined`;
   }
@@ -86,7 +89,7 @@ export function alterationOf(
     const verb = words.name().toLowerCase();
     if (verb === 'convert') return words.has('utf8mb4') ? undefined : 'its text was converted';
     if (!['add', 'drop', 'modify', 'change', 'rename'].includes(verb)) return undefined;
-    const isColumn = words.take('column');
+    const isColumn = words.take('column') || verb === 'modify' || verb === 'change';
     if (!isColumn && NOT_COLUMNS.includes(words.rest[0]?.word ?? '')) {
       return words.has('primary key') ? 'its key changed' : undefined;
     }

@@ -74,6 +74,10 @@ export class KeySql {
     return `${beyond(own, this.#values(after), '>', '>')} and ${beyond(own, this.#values(upTo), '<', '<=')}`;
   }
 
+  compare(operator: '>' | '<=', key: KeyLiterals): string {
+    return beyond(this.columns, this.#values(key), operator.charAt(0), operator);
+  }
+
   among(keys: readonly KeyLiterals[]): string {
     return `(${this.columns.join(', ')}) in (${keys.map((key) => `(${this.#values(key).join(', ')})`).join(', ')})`;
   }
