@@ -13,7 +13,7 @@ const each = (numbers: readonly number[], verdict: Verdict): [number, Verdict][]
 const SERVER_VERDICTS = new Map<number, Verdict>([
   // Out of connections, memory or disk; shutting down; network faults; lock waits and deadlocks; killed or timed out.
   ...each([1021, 1037, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1226], TRANSIENT),
-  ...each([1317, 1412, 1927, 1969, 3024, 3032, 3169, 4031], TRANSIENT),
+  ...each([1317, 1412, 1927, 1969, 3024, 3032, 3058, 3169, 4031], TRANSIENT),
   ...each([1290, 1792, 1836], READ_ONLY),
   ...each([1044, 1142, 1143, 1227, 1370], NO_PRIVILEGE),
   ...each([1045, 1698], ['auth', 'Check the user and password in the url, and whether that user requires TLS.']),

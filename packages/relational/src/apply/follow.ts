@@ -29,9 +29,10 @@ export type Alteration =
 /** `mapRows()` learns a schema from its results, so that of an update or delete may lack columns that rows have. */
 export const showsAllColumns = ({ op }: Change): boolean => op === 'insert' || op === 'snapshot' || op === 'ddl';
 
-/** Only a `ddl` change says that a column is gone. */
+/** Only a declared schema says that a column is gone. One that is learnt from rows may not have met it yet. */
 export function followedOf(
-  { op, schema: { columns } }: Change,
+  { columns }: TableSchema,
+  isDeclared: boolean,
   key: readonly string[],
   last: Followed | undefined,
   dialect: SinkDialect,
@@ -43,7 +44,7 @@ export function followedOf(
   const kept = (last?.columns ?? []).flatMap((was): FollowedColumn[] => {
     const column = columns.find(({ name }) => name === was.name);
     if (column) return isTyped(column) ? [] : [was];
-    return [op === 'ddl' ? { ...was, gone: true } : was];
+    return [isDeclared ? { ...was, gone: true } : was];
   });
   return { key, columns: [...typed, ...kept].sort((a, b) => (a.name < b.name ? -1 : 1)) };
 }

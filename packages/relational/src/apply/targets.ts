@@ -154,9 +154,13 @@ export abstract class SinkTargets<D extends SinkDestination> {
 
   /** Makes the target ready for a source table's schema. `flush` writes the earlier changes, before a schema change. */
   async follow(change: Change, flush: () => Promise<void>): Promise<D> {
-    const { settings, routes, dialect } = this.setup;
+    const { context, settings, routes, dialect } = this.setup;
     const { table: source, schema } = change;
-    const complete = showsAllColumns(change);
+    // A view that was planned anew sends no `ddl`, but declares its schema at start-up.
+    const atStart = context.tables.get(source);
+    const isDeclared =
+      change.op === 'ddl' || (atStart !== undefined && fingerprintOf(atStart) === fingerprintOf(schema));
+    const complete = isDeclared || showsAllColumns(change);
     const route = routes.of(source);
     const columns = schema.columns.map(({ name }) => name);
     const key = settings.key ?? schema.key;
@@ -174,7 +178,7 @@ export abstract class SinkTargets<D extends SinkDestination> {
     );
     const last = feeding.find((table) => table.source === source)?.definition;
     const others = feeding.filter((table) => table.source !== source).map(({ definition }) => definition);
-    const next = followedOf(change, key, last, dialect);
+    const next = followedOf(schema, isDeclared, key, last, dialect);
     const changed = JSON.stringify(last) !== JSON.stringify(next);
     if (changed && last) await flush();
     const alterations = await alterationsFor({

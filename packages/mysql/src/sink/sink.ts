@@ -1,0 +1,19 @@
+import type { TransactionalSink } from '@tailrace/core';
+import { type MysqlSinkOptions, routesOf, settingsOf } from './options.ts';
+import { MysqlWriter } from './writer.ts';
+
+/**
+ * Writes to MySQL or MariaDB exactly once. Changes are applied to tables of the same name in the url's database, or to
+ * those that `tables` or `table` names. Plain rows go to `table`: upserted with `key`, appended without. Missing tables
+ * and columns are created.
+ */
+export function mysqlSink(options: MysqlSinkOptions): TransactionalSink<object> {
+  const settings = settingsOf(options);
+  const routes = routesOf(settings);
+  return {
+    name: 'mysql',
+    transactional: true,
+    keepsSplits: true,
+    open: (context) => MysqlWriter.open(settings, routes, context),
+  };
+}
