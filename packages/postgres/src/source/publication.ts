@@ -1,4 +1,4 @@
-import type { Problem } from '@tailrace/relational';
+import type { Problem, QualifiedName } from '@tailrace/relational';
 import { quoteIdentifier, quoteLiteral, quoteTable } from '../connection/index.ts';
 import { type Account, LOGS_GENERATED_COLUMNS } from './prerequisites.ts';
 import type { SelectedTable } from './selection.ts';
@@ -116,17 +116,32 @@ function differences({ members }: Publication, tables: readonly SelectedTable[])
   };
 }
 
+/** By major version: the release from which a transaction that is open while its table is published does no harm. */
+const SAFE_TO_PUBLISH: Readonly<Record<number, number>> = { 14: 18, 15: 13, 16: 9, 17: 5 };
+
+/** In older releases, decoding such a transaction leaves the table marked as unpublished, and later changes are lost. */
+function lockToAdd(tables: readonly QualifiedName[], { version }: Account): string {
+  const isSafe = version % 10000 >= (SAFE_TO_PUBLISH[Math.floor(version / 10000)] ?? 0);
+  // Without ONLY the lock takes in partitions, which can be written directly.
+  return isSafe
+    ? `LOCK TABLE ${listOf(tables)} IN SHARE UPDATE EXCLUSIVE MODE`
+    : `LOCK TABLE ${tables.map(quoteTable).join(', ')} IN SHARE ROW EXCLUSIVE MODE`;
+}
+
 /** Waits, while the stream still flows, for whatever would hold `syncPublication` up, such as an index being built. */
 export async function awaitPublishable(
   session: Session,
   publication: Publication | undefined,
   tables: readonly SelectedTable[],
+  server: Account,
 ): Promise<void> {
   if (!publication?.ours) return;
   const { added, dropped } = differences(publication, tables);
-  for (const table of [...added, ...dropped]) {
-    await session.rows(`begin; lock table ${listOf([table])} in share update exclusive mode; commit`);
-  }
+  const locks = [
+    ...added.map((table) => lockToAdd([table], server)),
+    ...dropped.map((table) => `LOCK TABLE ${listOf([table])} IN SHARE UPDATE EXCLUSIVE MODE`),
+  ];
+  for (const lock of locks) await session.rows(`BEGIN; ${lock}; COMMIT`);
 }
 
 /** Creates the publication, or makes ours carry exactly these tables. Returns whether anything changed. */
@@ -147,7 +162,7 @@ export async function syncPublication(
   const { added, dropped } = differences(publication, tables);
   const statements = [
     ...(dropped.length > 0 ? [`ALTER PUBLICATION ${quoted} DROP TABLE ${listOf(dropped)}`] : []),
-    ...(added.length > 0 ? [`ALTER PUBLICATION ${quoted} ADD TABLE ${listOf(added)}`] : []),
+    ...(added.length > 0 ? [lockToAdd(added, server), `ALTER PUBLICATION ${quoted} ADD TABLE ${listOf(added)}`] : []),
   ];
   if (statements.length > 0) await session.rows(statements.join('; '));
   return statements.length > 0;

@@ -46,7 +46,7 @@ async function inspect(site: Site, edits: TableEdits | undefined): Promise<Sourc
   const { tables, slot, publication } = await checkSite(site);
   if (edits) {
     refuseAll(tables.filter(({ name }) => edits.backfill.includes(name)).flatMap((t) => backfillProblems(t, server)));
-    await awaitPublishable(session, publication, tables);
+    await awaitPublishable(session, publication, tables, server);
   }
   const types = new Types(session);
   await types.load(tables.flatMap(({ columns }) => columns));

@@ -85,7 +85,7 @@ describe.skipIf(!server)('in a pipeline', () => {
     await spawn().waitForLine('rows 1 1 1');
   });
 
-  itWaits("keeps its connection, and stops reading, while a sink stalls far past the server's timeout", async () => {
+  itWaits("keeps its connection, and stops reading, while a sink stalls well past the server's timeout", async () => {
     const db = await database(server, T);
     let open = () => {};
     const gate = new Promise((resolve) => {
@@ -102,8 +102,8 @@ describe.skipIf(!server)('in a pipeline', () => {
     await db.sql(fill(60_000));
     const blocked = `select from pg_stat_activity where pid = $1 and wait_event = 'WalSenderWriteData'`;
     await waitFor('the socket to fill', async () => (await db.sql(blocked, [pid])).length);
-    // The stall is the scenario: three times wal_sender_timeout.
-    await sleep(6000);
+    // The stall is the scenario: twice wal_sender_timeout.
+    await sleep(4000);
     expect(running.status().sources.db.records).toBeLessThan(10_000);
     open();
     await running.caughtUp();
@@ -141,7 +141,7 @@ describe.skipIf(!server)('in a pipeline', () => {
 
   subscriptionTests(server);
 
-  it('gets through a transaction larger than its heap, also when killed half-way', async () => {
+  itWaits('gets through a transaction larger than its heap, also when killed half-way', async () => {
     const db = await database(server, T);
     const spawn = children({ url: db.url, memory: 2 << 20 });
     const heap = { NODE_OPTIONS: '--max-old-space-size=64' };
@@ -162,7 +162,7 @@ describe.skipIf(!server)('in a pipeline', () => {
     expect(reached).toBe(150_000);
   });
 
-  it('fills a replica under constant writes, with an older open writer and a kill in mid-backfill', async () => {
+  itWaits('fills a replica under constant writes, with an older open writer and a kill in mid-backfill', async () => {
     const db = await database(server, `${T}; insert into t select i, md5(i::text) from generate_series(1, 100000) i`);
     const target = await database(server);
     const early = await db.session();

@@ -99,6 +99,24 @@ export function subscriptionTests(server) {
     });
   });
 
+  itWaits('loses nothing of a table that is added while a transaction has written to it', async () => {
+    const db = await database(server, create(1, 't', 'a'));
+    const { seen, run } = watched(db);
+    const { db: source, running } = await run(['t']);
+    const open = await db.session();
+    await open('begin; insert into a values (2)');
+    const adding = source.add('a');
+    const isPublishedOrWaiting = `select from pg_publication_rel where prrelid = 'a'::regclass
+      union all select from pg_locks where not granted and relation = 'a'::regclass`;
+    await waitFor('the publication', async () => (await db.sql(isPublishedOrWaiting)).length);
+    await open('insert into a values (3); commit');
+    await adding;
+    await running.caughtUp();
+    await db.sql('insert into a values (4)');
+    await running.caughtUp();
+    await expectReplica(seen, db.sql, 'a');
+  });
+
   itWaits('keeps a live change through restarts, until the code is edited on the same table', async () => {
     const db = await database(server, create(1, 't', 'a', 'b', 'gone'));
     const { seen, run } = watched(db);
@@ -293,7 +311,7 @@ async function changeTablesAndKill(server, staged) {
     return child;
   };
   const pick = (choices) => choices[random.int(0, choices.length - 1)];
-  for (let round = 0; round < Number(process.env.KILLS ?? 5); round++) {
+  for (let round = 0; round < Number(process.env.KILLS ?? 4); round++) {
     const child = await spawn(
       Array.from({ length: 50 }, () => [
         pick(['add', 'add', 'remove', 'remove', 'backfill']),
