@@ -71,6 +71,8 @@ export async function* benchmark(): AsyncIterable<Figure> {
       'peak memory of the backfill',
       runs.map(({ backfill }) => backfill),
     );
+    const slowBackfill = await read('slowBackfill', ROWS, { ...SLOW_SINK, backfill: true });
+    yield memoryFigure('peak memory of the backfill with a slow sink', [slowBackfill]);
   } finally {
     await server.stop();
   }

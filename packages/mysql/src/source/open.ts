@@ -86,7 +86,8 @@ async function assemble(site: Site, context: SourceContext, release: () => void)
   const parts = { site, stream, tracker, visibility, prepared };
   const decoder = new Decoder(parts, progress);
   const slices = new Slices(site, tracker, visibility, () => decoder.cursor);
-  const backfill = new Backfill(slices, position?.backfills ?? [], {
+  const jobs = context.edits?.skipsBackfills ? [] : (position?.backfills ?? []);
+  const backfill = new Backfill(slices, jobs, {
     logger: context.logger,
     repeats: repeatsNow,
     throttle: context.throttle,

@@ -156,6 +156,7 @@ export class Tracker {
         ? laterState(table, state)
         : this.#takeUp(table, rules === earlier.rules && !table.named, mark);
       if (repairs.includes(name)) states[name] = { ...states[name], restarts: true };
+      if (context.edits?.skipsBackfills) states[name] = { ...states[name], restarts: undefined };
       if (site.settings.cascades === 'ignore') states[name] = { ...states[name], cascades: [] };
     }
     this.#tracking = { rules, tables: states, former: earlier.former.filter((name) => !states[name]) };
@@ -202,7 +203,8 @@ export class Tracker {
   /** `appeared`: the options have not changed, so the table is new, and may have brought rows that were never logged. */
   #takeUp(table: CapturedTable, appeared: boolean, mark: string): TableState {
     const state = firstState(table);
-    if (!table.backfill && !(appeared && backfillProblems(table).length === 0)) {
+    const canRead = !this.#parts.context.edits?.skipsBackfills && backfillProblems(table).length === 0;
+    if (!table.backfill && !(appeared && canRead)) {
       return this.#tracking ? { ...state, columns: undefined } : state;
     }
     const holdsOldRows = this.#tracking ? this.#tracking.former.includes(table.name) : this.#parts.context.afterReset;

@@ -61,7 +61,7 @@ export function pipelineTests(server, postgres, isMariadb) {
       expectSameRows(replica(changes), await sql('select id from t'));
     }, 60_000);
 
-    it('streams the other tables while a backfill is held, and repairs a table or takes only its new changes', async () => {
+    it('streams the other tables while a backfill is held, and repairs a table or takes only some of its changes', async () => {
       const { url, sql, name } = await database(server, filled('t', 1) + filled('u', 2) + filled('w', 1));
       const seen = [];
       const running = await start(({ read, write }) => ({
@@ -84,6 +84,11 @@ export function pipelineTests(server, postgres, isMariadb) {
       expect(await taken()).toEqual(['truncate', 'snapshot 0', 'snapshot 8']);
       await sql('delete from w');
       expect(await taken()).toEqual(['delete 0']);
+      await db.configure({ throttle: { rowsPerSecond: 0 } });
+      await db.backfill('u');
+      await db.configure({ deliver: ['update'] });
+      await sql("update u set v = 'new' where id = 2; delete from u where id = 0");
+      expect((await taken()).filter((change) => change !== 'truncate')).toEqual(['update 2']);
       await expect(db.add('nowhere')).rejects.toThrow(/nowhere/);
     });
 
