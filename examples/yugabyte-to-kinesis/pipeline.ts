@@ -11,7 +11,7 @@ const usersByCity = pipeline('users-by-city', ({ read, write }) => ({
   feed: read('app', yugabyteSource<{ 'public.users': User }>({ url: SOURCE_URL, tables: ['public.users'] })).pipe(
     // Deletes and most updates arrive without the city, so it comes from the row as it was last seen.
     completeRows(),
-    write(kinesisSink({ stream: 'users', partitionKey: (user) => user.city ?? `user-${user.id}` })),
+    write(kinesisSink({ stream: 'users', partitionKey: (user) => user.city || `user-${user.id}` })),
   ),
 }));
 

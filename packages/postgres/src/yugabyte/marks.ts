@@ -11,7 +11,8 @@ const TABLE = quoteTable(MARKS);
 export const CREATE_MARKS = [
   `CREATE SCHEMA IF NOT EXISTS ${quoteIdentifier(MARKS.schema)}`,
   `CREATE TABLE IF NOT EXISTS ${TABLE} (slot text PRIMARY KEY, reader bigint NOT NULL, mark bigint NOT NULL)`,
-  `ALTER TABLE ${TABLE} REPLICA IDENTITY CHANGE`,
+  // A publication of all tables takes this one in too, and pgoutput cannot serve the identity CHANGE.
+  `ALTER TABLE ${TABLE} REPLICA IDENTITY DEFAULT`,
 ];
 
 export const grantMarks = (user: string): string =>
@@ -53,5 +54,10 @@ export class Marks {
 }
 
 export async function forgetMarks(session: Session, slot: string): Promise<void> {
-  await session.rows(`delete from ${TABLE} where slot = $1`, [slot]);
+  // Looking the name up would need a right on its schema.
+  const found = await session.rows('select from pg_tables where schemaname = $1 and tablename = $2', [
+    MARKS.schema,
+    MARKS.name,
+  ]);
+  if (found.length > 0) await session.rows(`delete from ${TABLE} where slot = $1`, [slot]);
 }

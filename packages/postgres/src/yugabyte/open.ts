@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type SourceContext, TailraceError } from '@tailrace/core';
+import { refuseAll } from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier } from '../connection/index.ts';
-import { refuseAll } from '../source/problems.ts';
 import { Replication } from '../source/replication.ts';
 import { yugabyteError } from './errors.ts';
 import { CREATE_MARKS, Marks } from './marks.ts';

@@ -37,6 +37,7 @@ export class Reader implements SourceReader<Change> {
   #replication: Replication;
   #streamedAt = Date.now();
   #markedAt = Date.now();
+  #verifiedBuffer: Buffer | undefined;
   #failure: unknown;
   #isClosed = false;
   #isFirst = true;
@@ -64,7 +65,7 @@ export class Reader implements SourceReader<Change> {
       if (isFirst) return this.#chunk({ records: [], bytes: 0 });
       return this.#chunk(await (isUnfinished(this.#snapshot.state) ? this.#readSnapshot() : this.#readStream()));
     } catch (error) {
-      throw yugabyteError(error);
+      throw this.#fail(error);
     }
   }
 
@@ -100,7 +101,10 @@ export class Reader implements SourceReader<Change> {
       this.#replication = await this.#parts.restream();
       this.#streamedAt = Date.now();
     }
-    return this.#snapshot.next();
+    const { tables } = this.#snapshot.state;
+    const rows = await this.#snapshot.next();
+    if (this.#snapshot.state.tables !== tables) await this.#parts.tables.verify();
+    return rows;
   }
 
   async #readStream(): Promise<Decoded> {
@@ -109,9 +113,20 @@ export class Reader implements SourceReader<Change> {
       if (this.#failure) throw this.#failure;
       const next = this.#decoder.next(this.#replication);
       if (!next) await this.#replication.wire.wait();
-      else if ('records' in next) return next;
+      else if ('records' in next) return this.#verified(next);
       else await (next.relation ? tables.describe(next.relation) : tables.refresh());
     }
+  }
+
+  /**
+   * The stream does not tell of a TRUNCATE. One that came before these changes was committed before they arrived, so
+   * the catalog shows it by now. One look serves all that arrived together.
+   */
+  async #verified(decoded: Decoded): Promise<Decoded> {
+    const { buffer } = this.#replication.wire;
+    if (buffer !== this.#verifiedBuffer) await this.#parts.tables.verify();
+    this.#verifiedBuffer = buffer;
+    return decoded;
   }
 
   #mark(): Promise<number> {

@@ -3,12 +3,15 @@ import type pg from 'pg';
 import { connect, quoteIdentifier } from '../connection/index.ts';
 import { type ObjectNames, objectNames } from '../source/options.ts';
 import type { Account } from '../source/prerequisites.ts';
+import { BOOKKEEPING_SCHEMA } from '../source/selection.ts';
 import { Session } from '../source/session.ts';
 import type { YugabyteSettings } from './options.ts';
 
 export interface Server extends Account {
   readonly searchPath: string[];
   readonly mayReplicate: boolean;
+  /** False if the schema for the marks exists, and is closed to the user. */
+  readonly mayCreateMarks: boolean;
   readonly isYugabyte: boolean;
 }
 
@@ -26,6 +29,8 @@ const SERVER = `
   select current_setting('server_version_num')::int as version, current_database() as database, current_user as user,
     version() like '%-YB-%' as "isYugabyte", current_schemas(false)::text[] as "searchPath",
     has_database_privilege(current_database(), 'create') as "mayCreate",
+    not exists (select from pg_namespace where nspname = '${BOOKKEEPING_SCHEMA}'
+      and not (has_schema_privilege(oid, 'create') and has_schema_privilege(oid, 'usage'))) as "mayCreateMarks",
     exists (select from pg_roles where rolname = current_user and (rolsuper or rolreplication)) as "mayReplicate"`;
 
 // With row security off, a policy that would hide rows raises an error instead.

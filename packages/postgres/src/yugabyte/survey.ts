@@ -1,10 +1,22 @@
-import { quoteIdentifier, quoteTable } from '../connection/index.ts';
-import { type CatalogDialect, describeTables, listTables, type TableInfo } from '../source/catalog.ts';
+import {
+  type Problem,
+  parentsFirst,
+  type QualifiedName,
+  type Treatment,
+  treatmentOf,
+  unmatchedExcludes,
+} from '@tailrace/relational';
+import { formatTableName, parseTableName, quoteIdentifier, quoteTable } from '../connection/index.ts';
+import {
+  type CatalogDialect,
+  describeTables,
+  type ListedTable,
+  listTables,
+  type TableInfo,
+} from '../source/catalog.ts';
 import { tableProblems } from '../source/prerequisites.ts';
-import type { Problem } from '../source/problems.ts';
 import { describePublication, listOf, type Publication, publicationProblems } from '../source/publication.ts';
-import { applyRules, matchRules, type SelectedTable, unmatchedExcludes } from '../source/selection.ts';
-import { parentsFirst } from '../source/survey.ts';
+import { applyRules, matchRules, type SelectedTable } from '../source/selection.ts';
 import { RESET } from './errors.ts';
 import { CREATE_MARKS, grantMarks, MARKS, MARKS_NAME } from './marks.ts';
 import type { Server, Site } from './site.ts';
@@ -13,6 +25,8 @@ export interface Survey {
   readonly tables: readonly SelectedTable[];
   /** Tables that match a pattern now, and did not when the slot was created. */
   readonly late: readonly string[];
+  /** Tables of the slot that the options still select, and that no longer exist under their names. */
+  readonly vanished: readonly (Treatment & { readonly name: string })[];
   readonly marks: TableInfo | undefined;
   readonly publication: Publication | undefined;
   /** The source may create the publication, and make it anew for a new slot. */
@@ -54,9 +68,10 @@ async function setupProblems(site: Site, found: Omit<Survey, 'problems'>, hasSlo
   const byOwner = [
     ...(marks ? [] : CREATE_MARKS),
     grantMarks(server.user),
-    publication
-      ? `ALTER PUBLICATION ${quoteIdentifier(names.publication)} ADD TABLE ${listOf([MARKS])}`
-      : publicationStatement(names.publication, tables),
+    ...(publication ? [] : [publicationStatement(names.publication, tables)]),
+    ...(publication && !publication.allTables
+      ? [`ALTER PUBLICATION ${quoteIdentifier(names.publication)} ADD TABLE ${listOf([MARKS])}`]
+      : []),
   ].join('; ');
   const remedy = `Have an owner run ${byOwner}.`;
   const foreign = published.filter(({ info }) => !info.owned).map(({ name }) => name);
@@ -67,8 +82,8 @@ async function setupProblems(site: Site, found: Omit<Survey, 'problems'>, hasSlo
   }
   if (!hasSlot && mayManage) return [];
   if (!publication && settings.publication === undefined) {
-    const needs =
-      foreign.length > 0 ? `ownership of ${foreign.join(', ')}` : `CREATE on the database ${server.database}`;
+    const place = server.mayCreate ? `schema ${MARKS.schema}` : `database ${server.database}`;
+    const needs = foreign.length > 0 ? `ownership of ${foreign.join(', ')}` : `CREATE on the ${place}`;
     return [{ kind: 'auth', problem: `to create a publication, the user ${server.user} needs ${needs}`, remedy }];
   }
   if (!publication) return [{ problem: `the publication ${names.publication} does not exist`, remedy }];
@@ -82,6 +97,20 @@ async function setupProblems(site: Site, found: Omit<Survey, 'problems'>, hasSlo
   if (mayWrite && marks.readable) return problems;
   const problem = `the user ${server.user} may not write to ${MARKS_NAME}`;
   return [...problems, { kind: 'auth', problem, remedy: `Run ${grantMarks(server.user)}.` }];
+}
+
+function vanishedOf(
+  captured: readonly string[],
+  listed: readonly ListedTable[],
+  { settings, server }: Site,
+): Survey['vanished'] {
+  const existing = new Set(listed.map(formatTableName));
+  return captured.flatMap((name) => {
+    if (existing.has(name)) return [];
+    const table = { ...(parseTableName(name) as QualifiedName), oid: -1, kind: 'r', parent: null };
+    const rules = matchRules(settings.rules, [table], server.searchPath).matches.get(table.oid);
+    return rules ? [{ ...treatmentOf([], rules, settings), name }] : [];
+  });
 }
 
 /** Finds the selected tables and whatever stands in the way. Once there is a slot, `captured` has its tables. */
@@ -98,7 +127,10 @@ export async function survey(site: Site, captured?: readonly string[]): Promise<
 
   const tables: SelectedTable[] = [];
   const late: string[] = [];
-  for (const info of parentsFirst(infos.filter(({ oid }) => oid !== marksOid))) {
+  for (const info of parentsFirst(
+    infos.filter(({ oid }) => oid !== marksOid),
+    ({ oid }) => oid,
+  )) {
     const table = applyRules(info, matches.get(info.oid) ?? [], settings);
     if (!captured || captured.includes(table.name)) tables.push(table);
     else if (!table.named) late.push(table.name);
@@ -106,8 +138,9 @@ export async function survey(site: Site, captured?: readonly string[]): Promise<
   }
   problems.push(...tables.flatMap((table) => ownProblems(table, server)));
   const marks = infos.find(({ oid }) => oid === marksOid);
-  const ownsAll = tables.every(({ info }) => info.owned) && (marks?.owned ?? true);
+  const ownsAll = tables.every(({ info }) => info.owned) && (marks?.owned ?? server.mayCreateMarks);
   const mayManage = settings.publication === undefined && server.mayCreate && ownsAll;
-  const found = { tables, late, marks, mayManage, publication: await describePublication(session, names) };
+  const vanished = vanishedOf(captured ?? [], listed, site);
+  const found = { tables, late, vanished, marks, mayManage, publication: await describePublication(session, names) };
   return { ...found, problems: [...problems, ...(await setupProblems(site, found, captured !== undefined))] };
 }

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Logger, type TableSchema, TailraceError } from '@tailrace/core';
+import { refuseAll } from '@tailrace/relational';
 import { quoteTable } from '../connection/index.ts';
 import { type Fingerprint, fingerprintOf, rewriteBetween, uncoveredColumn } from '../source/fingerprint.ts';
 import { Layout } from '../source/layout.ts';
 import { digest } from '../source/options.ts';
-import { refuseAll } from '../source/problems.ts';
 import type { Relation } from '../source/relations.ts';
 import { applyRules, type SelectedTable } from '../source/selection.ts';
 import { type TypeRef, Types } from '../source/types.ts';
@@ -15,6 +15,12 @@ import { survey } from './survey.ts';
 import { strictParser } from './values.ts';
 
 type NamedColumn = TypeRef & { readonly name: string };
+
+const UNCHANGED = `
+  select count(*)::int as same from pg_class c
+  join json_to_recordset($1) as t (oid oid, file oid, name text, width int)
+    on c.oid = t.oid and c.relfilenode = t.file and c.relname = t.name and c.relnatts = t.width
+  where c.oid = any ($2::oid[])`;
 
 /** How to read the rows of one published table. */
 export interface Plan {
@@ -92,6 +98,16 @@ export class Tables {
     return refreshed;
   }
 
+  /** As `refresh`, but only if a table's file, name or number of columns has changed, which is quick to ask. */
+  async verify(): Promise<void> {
+    const expected = this.#tables.map(({ info }) => ({ ...info, file: info.leaves[0]?.file }));
+    const { same } = await this.#site.session.row<{ same: number }>(UNCHANGED, [
+      JSON.stringify(expected, ['oid', 'file', 'name', 'width']),
+      expected.map(({ oid }) => oid),
+    ]);
+    if (same < expected.length) await this.refresh();
+  }
+
   /** Takes the stream's description of a table, for the changes that follow. */
   async describe(relation: Relation): Promise<void> {
     const columns = this.#byOid.get(relation.oid)?.info.columns;
@@ -144,8 +160,17 @@ export class Tables {
   }
 
   async #refresh(): Promise<void> {
-    const { tables, late, marks, problems } = await survey(this.#site, this.#known && Object.keys(this.#known));
+    const { tables, late, vanished, marks, problems } = await survey(
+      this.#site,
+      this.#known && Object.keys(this.#known),
+    );
     refuseAll(problems, this.#tables.length > 0 ? 'schema' : 'config');
+    for (const { name, onRewrite } of vanished) {
+      if (onRewrite === 'ignore') continue;
+      throw new TailraceError('schema', `${name} was dropped or renamed, and the targets still have its rows`, {
+        remedy: `Add "!${name}" to tables, or set onRewrite to 'ignore', to go on with those rows in place.`,
+      });
+    }
     await this.types.load(tables.flatMap(({ info }) => info.columns));
 
     const known: Record<string, KnownTable> = {};

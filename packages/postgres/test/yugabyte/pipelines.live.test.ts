@@ -123,7 +123,7 @@ describe.skipIf(!postgres)('the Kinesis example', () => {
 
     front.onRequest = (action) => (action === 'PutRecords' ? failure(400, 'AccessDeniedException') : undefined);
     await yb.sql(`delete from users where id = 2; update users set city = 'Pune' where id = 3;
-      update users set city = null where id = 1`);
+      update users set city = '' where id = 1`);
     expect((await running.exited).code).toBe(1);
     expect(running.output).toContain('AccessDenied');
     front.onRequest = () => undefined;

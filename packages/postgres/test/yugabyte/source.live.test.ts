@@ -172,16 +172,31 @@ describe.skipIf(!postgres)('changes', () => {
     expect(JSON.stringify(tap.changes)).not.toMatch(/secret|Packaging/);
   });
 
-  itWaits('notices a TRUNCATE, of which the stream says nothing', async () => {
+  itWaits('lets no change out after a TRUNCATE, of which the stream says nothing', async () => {
     const yb = await service(postgres, T);
     const tap = await yb.follow();
     await yb.sql(`truncate t; insert into t values (1)`);
-    await refused(tap.drain(), 'schema', /public.t may have changed without being streamed: it was truncated/);
+    await refused(tap.next(), 'schema', /public.t may have changed without being streamed: it was truncated/);
+    expect(brief(tap.changes)).toEqual(['snapshot 1001']);
     await refused(tap.read(), 'schema', /truncated/);
     await refused(tap.open(), 'schema', /Reset the pipeline/);
     await tap.open({ onRewrite: 'ignore' });
     expect(brief(await tap.drain())).toEqual(['insert 1']);
     expect(tap.warnings).toEqual([expect.stringContaining('Going on')]);
+  });
+
+  itWaits('stops when a table under a pattern is dropped or renamed, until the options leave it out', async () => {
+    const yb = await service(
+      postgres,
+      `${T}; create table u (id int primary key); create table v (like u including all)`,
+    );
+    const tap = await yb.follow({ tables: ['public.*'] });
+    await yb.sql('alter table u rename to w; insert into t values (1)');
+    await refused(tap.next(), 'schema', /public.u was dropped or renamed.*"!public.u"/s);
+    expect(brief(await (await tap.open({ tables: ['public.*', '!public.u'] })).drain())).toEqual(['insert 1']);
+    await yb.sql('drop table v');
+    await refused(tap.open(), 'schema', /public.v was dropped/);
+    expect(await (await tap.open({ onRewrite: 'ignore' })).drain()).toEqual([]);
   });
 
   itWaits("does not take another slot's marks for its own", async () => {
@@ -437,14 +452,33 @@ describe.skipIf(!postgres)('refusals', () => {
     expect(await query(yb.direct, 'select from pg_publication')).toHaveLength(1);
   });
 
-  itWaits('uses a named publication only if it has the marks', async () => {
-    const yb = await service(postgres, `${T}; create publication mine for table t`);
-    const tap = yb.tap({ publication: 'mine' });
-    const error = await tap.open().catch((error) => error);
-    expect(error).toMatchObject(failure('config', /does not include tailrace.yugabyte_marks/));
-    await yb.sql(error.remedy.slice('Have an owner run '.length, -1));
+  itWaits("needs no more than the documented rights, and says so if the marks' schema is another's", async () => {
+    const yb = await service(
+      postgres,
+      `${T}; create role app login replication password 'pw'; alter table t owner to app; create schema tailrace`,
+    );
+    await yb.sql(`grant create on database "${new URL(yb.url).pathname.slice(1)}" to app`);
+    const tap = yb.tap({ url: Object.assign(new URL(yb.url), { username: 'app', password: 'pw' }).href });
+    await refused(tap.open(), 'auth', /needs CREATE on the schema tailrace.*Have an owner run/s);
+    await tap.source.retire(tap.context);
+    await yb.sql('drop schema tailrace');
     expect(brief(await (await tap.open()).drain())).toEqual(['snapshot 1001']);
+    expect(await yb.sql(`select yb.identity('tailrace.yugabyte_marks'::regclass)`)).toEqual([{ identity: 'd' }]);
+    await tap.close();
+    await tap.source.retire(tap.context);
+    expect(await yb.sql('select from tailrace.yugabyte_marks union all select from pg_publication')).toEqual([]);
   });
+
+  for (const members of ['table t', 'all tables']) {
+    itWaits(`uses a publication for ${members} only if it has the marks`, async () => {
+      const yb = await service(postgres, `${T}; create publication mine for ${members}`);
+      const tap = yb.tap({ publication: 'mine' });
+      const error = await tap.open().catch((error) => error);
+      expect(error).toMatchObject(failure('config', /does not include tailrace.yugabyte_marks/));
+      await yb.sql(error.remedy.slice('Have an owner run '.length, -1));
+      expect(brief(await (await tap.open()).drain())).toEqual(['snapshot 1001']);
+    });
+  }
 
   itWaits('keeps to the tables and the LSN type of its slot', async () => {
     const yb = await service(postgres, T);
@@ -455,6 +489,26 @@ describe.skipIf(!postgres)('refusals', () => {
     expect(tap.warnings).toEqual([expect.stringContaining('public.u is not captured')]);
     await refused(tap.open({ tables: ['t', 'u'] }), 'config', /public.u cannot be added to a slot.*Reset/);
     await refused(tap.open({ tables: ['t'], lsnType: 'HYBRID_TIME' }), 'config', /has the LSN type SEQUENCE/);
+  });
+
+  itWaits('removes a table while it runs, and refuses the other changes of tables', async () => {
+    const yb = await service(postgres, `${T}; create table u (id int primary key)`);
+    const [source, seen] = [yugabyteSource({ url: yb.url, tables: ['t', 'u'] }), []];
+    const sink = callbackSink(async (changes) => void seen.push(...changes));
+    const options = { store: memoryStore(), logger: { debug() {}, info() {}, warn() {}, error() {} } };
+    const running = await pipeline(
+      'test',
+      ({ read, write }) => ({ out: read('db', source).pipe(write(sink)) }),
+      options,
+    ).start();
+    afterTest(() => running.stop());
+    await running.caughtUp();
+    await running.sources.db.remove('u');
+    await refused(running.sources.db.add('u'), 'config', /fixed tables.*public.u/);
+    await refused(running.sources.db.backfill('t'), 'config', /one snapshot.*public.t/);
+    await yb.sql('insert into u values (1); insert into t values (2)');
+    await running.caughtUp();
+    expect(brief(seen)).toEqual(['snapshot 1001', 'insert 2']);
   });
 
   itWaits('yields to a second reader of the slot, and does not resume behind it', async () => {
