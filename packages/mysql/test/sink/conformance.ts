@@ -17,7 +17,7 @@ export function conformanceTests(server) {
       const url = await server.createDatabase();
       await queryMysql(url, 'create table t (n int primary key check (n > 0), arrival serial)');
       const stored = async () => (await queryMysql(url, 'select n from t order by arrival')).map(({ n }) => n);
-      return { sink: mysqlSink({ url, freezeTimeout: 1000 }), stored };
+      return { sink: mysqlSink({ url, ssl: false, freezeTimeout: 1000 }), stored };
     },
   });
   for (const { name, run } of checks) test(name, run);

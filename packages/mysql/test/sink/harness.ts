@@ -6,7 +6,8 @@ export { checkpointAt, failure, quiet, range, tableOf } from '../../../postgres/
 
 export const WHOLE = { backfilling: false, partial: false };
 
-export const openWriter = (options, context) => openSink(mysqlSink(options), context);
+/** Without TLS, whose handshake would take most of a short test. */
+export const openWriter = (options, context) => openSink(mysqlSink({ ssl: false, ...options }), context);
 
 /** A fresh database after `setup`, with a writer on it. `rows` gives a query's rows as arrays. */
 export async function targetOn(server, setup = '', options = {}, context = {}) {

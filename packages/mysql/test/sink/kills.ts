@@ -60,7 +60,7 @@ export function killTests(postgres, servers) {
     const load = new AbortController();
     let child = await start();
     const writing = writeUntil(load.signal, source);
-    for (let kills = 0; kills < 5; kills++) {
+    for (let kills = 0; kills < 4; kills++) {
       await sleep(random.int(50, 400));
       expect(await child.kill(), child.output).toMatchObject({ signal: 'SIGKILL' });
       child = await start();

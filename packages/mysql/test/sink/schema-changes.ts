@@ -62,6 +62,12 @@ export function policyTests(engine) {
     expect((await rows('select b from t order by id')).flat()).toEqual(['b', 'b', null]);
   });
 
+  test('two sources may differ in the columns of a table of one name', async () => {
+    const { apply, rows } = await engine.on('', {}, { tables: new Map([['t', one.schema]]) });
+    await apply([both.insert({ id: 1, a: 'a', b: 'b' }), one.insert({ id: 2, a: 'a' })]);
+    expect((await rows(ALL)).flat()).toEqual([1, 'a', 'b', 2, 'a', null]);
+  });
+
   test('another type stops the run, unless the option says apply', async () => {
     const { url, apply, rows } = await engine.on('', { onDestructiveChange: 'keep' });
     const changed = version({ n: { kind: 'decimal', precision: 3, scale: 1 } });

@@ -147,7 +147,7 @@ export function transactionTests(server) {
     const address = Object.assign(new URL(url), { username: 'plain', password: 'secret' });
     await rows(`create user plain identified by 'secret';
       grant select, insert, update, delete on ${address.pathname.slice(1)}.* to plain`);
-    const { apply } = await openWriter({ url: address.href, table: 't' });
+    const { apply } = await openWriter({ url: address.href, ssl: undefined, table: 't' });
     await apply([{ n: 1 }]);
     await expect(apply([{ n: 2, added: 1 }])).rejects.toMatchObject(failure('auth', /cannot create or alter.*ALTER/));
     expect(await rows('select * from t')).toEqual([[1]]);

@@ -6,6 +6,8 @@ interface FollowedColumn {
   readonly name: string;
   readonly type: string;
   readonly nullable: boolean;
+  /** A schema at start-up has had it. */
+  readonly declared?: true;
   /** The source has dropped it. */
   readonly gone?: true;
 }
@@ -29,22 +31,34 @@ export type Alteration =
 /** `mapRows()` learns a schema from its results, so that of an update or delete may lack columns that rows have. */
 export const showsAllColumns = ({ op }: Change): boolean => op === 'insert' || op === 'snapshot' || op === 'ddl';
 
-/** Only a declared schema says that a column is gone. One that is learnt from rows may not have met it yet. */
+/** What the pipeline knew of a table at start-up, and whether a change has that very schema. */
+export interface AtStart {
+  readonly schema: TableSchema | undefined;
+  readonly isCurrent: boolean;
+}
+
+/**
+ * A schema may lack a column that is not gone: it may be learnt from rows, or be one of two sources' for one name. So
+ * it takes a `ddl` change to say so, or a start-up that no longer declares the column, as when a view is planned anew.
+ */
 export function followedOf(
-  { columns }: TableSchema,
-  isDeclared: boolean,
+  { op, schema: { columns } }: Change,
   key: readonly string[],
   last: Followed | undefined,
+  atStart: AtStart,
   dialect: SinkDialect,
 ): Followed {
   const keyColumns = columns.filter(({ name }) => key.includes(name));
-  const typed = columns
-    .filter(isTyped)
-    .map((column) => ({ name: column.name, type: dialect.typeOf(column, keyColumns), nullable: column.nullable }));
+  const everDeclared = [...(atStart.schema?.columns ?? []), ...(last?.columns.filter((was) => was.declared) ?? [])];
+  const declared = new Set(everDeclared.map(({ name }) => name));
+  const typed = columns.filter(isTyped).map((column): FollowedColumn => {
+    const { name, nullable } = column;
+    return { name, type: dialect.typeOf(column, keyColumns), nullable, ...(declared.has(name) && { declared: true }) };
+  });
   const kept = (last?.columns ?? []).flatMap((was): FollowedColumn[] => {
     const column = columns.find(({ name }) => name === was.name);
     if (column) return isTyped(column) ? [] : [was];
-    return [isDeclared ? { ...was, gone: true } : was];
+    return [op === 'ddl' || (atStart.isCurrent && was.declared) ? { ...was, gone: true } : was];
   });
   return { key, columns: [...typed, ...kept].sort((a, b) => (a.name < b.name ? -1 : 1)) };
 }

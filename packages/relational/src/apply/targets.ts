@@ -156,11 +156,9 @@ export abstract class SinkTargets<D extends SinkDestination> {
   async follow(change: Change, flush: () => Promise<void>): Promise<D> {
     const { context, settings, routes, dialect } = this.setup;
     const { table: source, schema } = change;
-    // A view that was planned anew sends no `ddl`, but declares its schema at start-up.
-    const atStart = context.tables.get(source);
-    const isDeclared =
-      change.op === 'ddl' || (atStart !== undefined && fingerprintOf(atStart) === fingerprintOf(schema));
-    const complete = isDeclared || showsAllColumns(change);
+    const declared = context.tables.get(source);
+    const isCurrent = declared !== undefined && fingerprintOf(declared) === fingerprintOf(schema);
+    const complete = isCurrent || showsAllColumns(change);
     const route = routes.of(source);
     const columns = schema.columns.map(({ name }) => name);
     const key = settings.key ?? schema.key;
@@ -178,7 +176,7 @@ export abstract class SinkTargets<D extends SinkDestination> {
     );
     const last = feeding.find((table) => table.source === source)?.definition;
     const others = feeding.filter((table) => table.source !== source).map(({ definition }) => definition);
-    const next = followedOf(schema, isDeclared, key, last, dialect);
+    const next = followedOf(change, key, last, { schema: declared, isCurrent }, dialect);
     const changed = JSON.stringify(last) !== JSON.stringify(next);
     if (changed && last) await flush();
     const alterations = await alterationsFor({
