@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { Comparison } from './support/comparison.ts';
 import { randomTransaction, SCHEMA } from './support/random-history.ts';
 import { RandomQueries } from './support/random-queries.ts';
+import { WRITTEN_QUERIES } from './support/written-queries.ts';
 
 const postgres = await serverForSuite(startPostgres);
 
@@ -47,4 +48,17 @@ describe.skipIf(!postgres)('random queries over a random history', () => {
     await comparison.client.query(randomTransaction(random, 20));
     await comparison.check('after the edit and a transaction');
   });
+});
+
+it.skipIf(!postgres)('guarded subqueries, sorted subqueries and whole rows agree with PostgreSQL', async () => {
+  const random = seededRandom(FIRST_SEED);
+  const setup = `${SCHEMA} ${randomTransaction(random, 60)}; truncate d`;
+  const comparison = await Comparison.create(postgres as PostgresServer, setup);
+  await comparison.start(WRITTEN_QUERIES);
+  for (let turn = 1; turn <= 15; turn++) {
+    await comparison.check(`before transaction ${turn}`);
+    await comparison.client.query(randomTransaction(random, 8));
+    if (turn === 7) await comparison.start();
+  }
+  expect(comparison.filled).toBeGreaterThan(150);
 });

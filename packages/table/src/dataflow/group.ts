@@ -1,10 +1,11 @@
+import { compile } from '../expressions/index.ts';
 import type { Group } from '../plan/nodes.ts';
 import { Cell, Cells } from '../state/cells.ts';
 import { numberKey } from '../state/space.ts';
 import type { Storage } from '../state/storage.ts';
 import { decodeRow, EvaluationError, encodeRow, keyEncoder, type Row, sameRow, type Value } from '../values/index.ts';
 import { type CallState, callState } from './aggregate-calls.ts';
-import { asEvaluationError, type Fail, type Layout, type Push, projection, type Stateful } from './operator.ts';
+import { asEvaluationError, type Evaluate, type Fail, type Layout, type Push, type Stateful } from './operator.ts';
 import { Spellings } from './spellings.ts';
 
 /** What a group last passed on: its row, the failure of one of its aggregates, or null for nothing. */
@@ -40,7 +41,9 @@ class GroupCell extends Cell {
 export class GroupOperator implements Stateful {
   readonly #cells: Cells<GroupCell>;
   readonly #calls: readonly CallState[];
-  readonly #valuesOf: (row: Row) => Row;
+  readonly #evaluators: readonly Evaluate[];
+  /** The grouping values of the row at hand. */
+  readonly #values: Value[];
   readonly #keyOf: (values: Row) => string;
   readonly #spellings: Spellings;
   readonly #isGlobal: boolean;
@@ -55,7 +58,8 @@ export class GroupOperator implements Stateful {
     const types = exprs.map(({ type }) => type);
     this.#cells = new Cells(storage, `${prefix}g`, (key, bytes) => new GroupCell(key, bytes));
     this.#calls = calls.map((call, at) => callState(call, layout, storage, `${prefix}c${numberKey(at)}`));
-    this.#valuesOf = projection(exprs, layout);
+    this.#evaluators = exprs.map((expr) => compile(expr, layout));
+    this.#values = exprs.map(() => null);
     this.#keyOf = keyEncoder(types.map((type, index) => ({ index, type })));
     this.#spellings = new Spellings(types, storage, `${prefix}s`);
     this.#isGlobal = keys.length === 0;
@@ -67,9 +71,9 @@ export class GroupOperator implements Stateful {
   readonly push: Push = (row, weight) => {
     const calls = this.#calls;
     const contributions = this.#contributions;
-    let values: Row;
+    const values = this.#values;
     try {
-      values = this.#valuesOf(row);
+      for (let i = 0; i < values.length; i++) values[i] = (this.#evaluators[i] as Evaluate)(row);
       for (let i = 0; i < calls.length; i++) contributions[i] = (calls[i] as CallState).read(row);
     } catch (error) {
       this.#fail(error, weight);
@@ -98,7 +102,7 @@ export class GroupOperator implements Stateful {
 
   #touch(group: GroupCell, key: string, values: Row): void {
     if (group.count === 0) {
-      group.values = values;
+      group.values = values.slice();
       group.states = this.#calls.map((call) => call.create());
     }
     if (group.outcome === undefined) group.outcome = this.#outcome(group, key);

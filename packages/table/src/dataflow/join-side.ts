@@ -3,9 +3,8 @@ import { type Comparison, NULL_SAFE_EQUALS } from '../plan/predicates.ts';
 import { Bags } from '../state/bags.ts';
 import { Counters } from '../state/counters.ts';
 import { rowOfEntry, sortedEntry } from '../state/sorted-entry.ts';
-import { rowOf } from '../state/space.ts';
 import type { Storage } from '../state/storage.ts';
-import { type Row, rowIdentity, valueKey } from '../values/index.ts';
+import { type Row, rowIdentity, rowOf, valueKey } from '../values/index.ts';
 import { type Layout, projection } from './operator.ts';
 
 /** A weighted row that has reached a join, cut down to the columns that the join stores. */

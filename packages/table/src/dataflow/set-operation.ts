@@ -1,9 +1,8 @@
 import type { Combine } from '../plan/nodes.ts';
 import { Bags } from '../state/bags.ts';
 import { Counters } from '../state/counters.ts';
-import { rowOf } from '../state/space.ts';
 import type { Storage } from '../state/storage.ts';
-import { keyEncoder, type Row, rowIdentity } from '../values/index.ts';
+import { keyEncoder, type Row, rowIdentity, rowOf } from '../values/index.ts';
 import type { Push } from './operator.ts';
 
 type Operation = Exclude<Combine['operation'], 'union all'>;

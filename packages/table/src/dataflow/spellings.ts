@@ -1,7 +1,6 @@
 import { Bags } from '../state/bags.ts';
-import { rowOf } from '../state/space.ts';
 import type { Storage } from '../state/storage.ts';
-import { equalMeansIdentical, type Row, rowIdentity, type SqlType } from '../values/index.ts';
+import { equalMeansIdentical, type Row, rowIdentity, rowOf, type SqlType } from '../values/index.ts';
 
 const hasOneSpelling = (type: SqlType): boolean =>
   equalMeansIdentical(type) || (type.kind === 'numeric' && type.scale !== undefined);

@@ -1,4 +1,4 @@
-import { type Change, keyOf, numberKey, type Row, sameValue } from '@tailrace/core';
+import { type Change, numberKey, type Row, sameValue } from '@tailrace/core';
 import type { ViewPlan } from './blueprint.ts';
 
 /** A view's changes of one epoch. A key changes at most once in it, after any truncate, and epoch numbers only rise. */
@@ -6,11 +6,14 @@ export class ChangeWriter {
   readonly changes: Change[] = [];
   readonly #plan: ViewPlan;
   readonly #epoch: number;
+  /** Copied for each key, which is faster than building one, and makes even `__proto__` an ordinary property. */
+  readonly #blankKey: Row;
   #version: string | undefined;
 
   constructor(plan: ViewPlan, epoch: number) {
     this.#plan = plan;
     this.#epoch = epoch;
+    this.#blankKey = Object.fromEntries(plan.schema.key.map((name) => [name, null]));
   }
 
   truncate(): void {
@@ -36,8 +39,10 @@ export class ChangeWriter {
     if (isRespelled) Object.assign(change, { oldKey: this.#keyOf(before) });
   }
 
-  #keyOf(image: Row): Partial<Row> | null {
-    return keyOf(image, this.#plan.schema);
+  #keyOf(image: Row): Row {
+    const key = { ...this.#blankKey };
+    for (const name of this.#plan.schema.key) key[name] = image[name] as Row[string];
+    return key;
   }
 
   #write(op: Change['op'], key: Partial<Row> | null, before: Row | null, after: Row | null): Change {

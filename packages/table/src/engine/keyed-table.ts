@@ -6,6 +6,7 @@ import { prefixOf, RESET_REMEDY } from './manifest.ts';
 import type { RowReader } from './row-reader.ts';
 
 interface Edit {
+  readonly key: string;
   readonly before: Row | undefined;
   after: Row | undefined;
   /** It was stored before a column was added. */
@@ -52,7 +53,7 @@ export class KeyedTable extends KeptTable {
       const values = bytes && decodeRow(bytes);
       const wasOutdated = values !== undefined && values.length < (this.record.outdated?.length ?? 0);
       const row = values && this.rows.padded(values);
-      edit = { before: row, after: row, wasOutdated };
+      edit = { key: stored, before: row, after: row, wasOutdated };
       this.#edits.set(stored, edit);
     }
     return edit;
@@ -88,7 +89,7 @@ export class KeyedTable extends KeptTable {
     if (this.#edits.size === 0) return;
     const { record } = this;
     const { state } = this.storage;
-    for (const [key, { before, after, wasOutdated }] of this.#edits) {
+    for (const { key, before, after, wasOutdated } of this.#edits.values()) {
       if (wasOutdated && record.outdated) record.outdated.count--;
       if (before && after) {
         if (!wasOutdated && sameRow(before, after)) continue;

@@ -120,7 +120,8 @@ export class Session {
     const forEvents = own.length === 1 && !own[0]?.plan.schema ? own[0] : undefined;
     this.#routes[input] ??= new Map();
     const routes = this.#routes[input];
-    for (const [at, record] of records.entries()) {
+    for (let at = 0; at < records.length; at++) {
+      const record = records[at];
       if (at % RECORDS_PER_FLUSH === 0) for (const table of own) table.flush();
       try {
         const isChanged = isChange(record);

@@ -3,9 +3,9 @@ import type { Row as NamedRow } from '@tailrace/core';
 import { keyFunction, layoutOf } from '../dataflow/operator.ts';
 import type { PlannedQuery } from '../sql/plan-query.ts';
 import { type Bag, Bags } from '../state/bags.ts';
-import { numberKey, rowOf } from '../state/space.ts';
+import { numberKey } from '../state/space.ts';
 import type { Storage } from '../state/storage.ts';
-import { keyEncoder, type Row, rowIdentity, type SqlType, typeKey, type Value } from '../values/index.ts';
+import { keyEncoder, type Row, rowIdentity, rowOf, type SqlType, typeKey, type Value } from '../values/index.ts';
 import type { ViewPlan } from './blueprint.ts';
 import { prefixOf, type Shape, type ViewRecord } from './manifest.ts';
 

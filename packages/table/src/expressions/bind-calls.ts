@@ -10,11 +10,14 @@ import type { BindNode, Scope } from './scope.ts';
 import { constant, type Expr } from './tree.ts';
 import { cast } from './typing.ts';
 import { bindUserFunction, type UserFunction } from './user-functions.ts';
+import { bindArguments, isWholeRow } from './whole-rows.ts';
 
 const MAX_ARGUMENTS = 100;
 
 const NOT_DETERMINISTIC =
   /^(now|random\w*|setseed|\w+_timestamp|timeofday|(gen_random_)?uuid(v\d|_generate_v\d)?|(next|curr|last|set)val|current_\w+|txid_\w+|pg_\w+|version)$/;
+
+const RETURNS_SET = /^(unnest|generate_series|jsonb?_(array_elements(_text)?|object_keys)|\w+_to_table)$/;
 
 export function notDeterministic(what: string, location: number | undefined): never {
   throw new BindError('0A000', `${what} is not deterministic, so a live view cannot use it`, location);
@@ -69,5 +72,7 @@ export function bindFunctionCall(node: FuncCall, scope: Scope, bind: BindNode): 
       return cast(bind(args[0]), typeFromAst({ names: node.funcname, location }), location);
     if (NOT_DETERMINISTIC.test(name)) notDeterministic(`${name}()`, location);
   }
-  return bindBuiltIn(name, args.map(bind), location);
+  if (RETURNS_SET.test(name)) unsupported(`outside FROM, the set-returning function ${name}()`, location);
+  const bound = bindArguments(name, args, scope, bind);
+  return bindBuiltIn(name === 'row_to_json' && isWholeRow(bound[0]) ? 'to_json' : name, bound, location);
 }

@@ -4,6 +4,7 @@ import type {
   A_Indirection,
   BooleanTest,
   CaseExpr,
+  CoalesceExpr,
   MinMaxExpr,
   Node,
   TypeCast,
@@ -19,7 +20,7 @@ import { arrayConstructor, arraySlice, arraySubscript } from './functions/arrays
 import { applyOperator, bindBuiltIn } from './operators.ts';
 import type { Scope } from './scope.ts';
 import { simplify } from './simplify.ts';
-import { and, call, constant, type Expr, isNull, not, or } from './tree.ts';
+import { and, call, constant, type Expr, FALSE, isNull, not, or, TRUE } from './tree.ts';
 import { atBindTime, cast, coerce, commonType, settle, toCondition } from './typing.ts';
 
 const MAX_DEPTH = 300;
@@ -53,6 +54,8 @@ class Binder {
   readonly locations = new WeakMap<Expr, number>();
   readonly #sizes = new WeakMap<Expr, number>();
   readonly #scope: Scope;
+  /** Conditions, in order, of which any that holds keeps the present node from being evaluated. */
+  readonly #skips: Expr[] = [];
   #depth = 0;
 
   constructor(scope: Scope) {
@@ -114,16 +117,14 @@ class Binder {
       );
       return and(nulltesttype === 'IS_NOT_NULL' ? tests.map(not) : tests);
     }
-    if ('CoalesceExpr' in node) {
-      const { args, type } = unified((node.CoalesceExpr.args ?? []).map(this.bind), 'COALESCE', location);
-      return call('coalesce', args, type);
-    }
+    if ('CoalesceExpr' in node) return this.#coalesce(node.CoalesceExpr);
     if ('CollateClause' in node) {
       const name = nameOf(node.CollateClause.collname);
       if (!['C', 'POSIX', 'ucs_basic', 'default'].includes(name)) unsupported(`collation "${name}"`, location);
       return this.bind(node.CollateClause.arg);
     }
-    if ('SubLink' in node) return scope.subquery?.(node.SubLink) ?? unsupported('a subquery here', location);
+    if ('SubLink' in node)
+      return scope.subquery?.(node.SubLink, this.#guard()) ?? unsupported('a subquery here', location);
     if ('ParamRef' in node) {
       const { number = 0 } = node.ParamRef;
       if (scope.parameter) return scope.parameter(number, location);
@@ -143,17 +144,40 @@ class Binder {
     return cast(operand, type, arg && operand.type.kind === 'unknown' ? locationOf(arg) : location);
   }
 
+  #guard(): Expr | undefined {
+    if (this.#skips.length === 0) return undefined;
+    return simplify(call('case', [...this.#skips.flatMap((skip) => [skip, FALSE]), TRUE]), undefined, this.locations);
+  }
+
+  #coalesce({ args: nodes = [], location }: CoalesceExpr): Expr {
+    const { length } = this.#skips;
+    const given = nodes.map((node) => {
+      const arg = this.bind(node);
+      this.#skips.push(not(isNull(settle(arg))));
+      return arg;
+    });
+    this.#skips.length = length;
+    const { args, type } = unified(given, 'COALESCE', location);
+    return call('coalesce', args, type);
+  }
+
   #case({ arg, args = [], defresult, location }: CaseExpr): Expr {
     const subject = arg && settle(this.bind(arg));
     const branches = args.flatMap((branch) => ('CaseWhen' in branch ? [branch.CaseWhen] : []));
-    const conditions = branches.map((branch) =>
-      subject
+    const skips = this.#skips;
+    const { length } = skips;
+    const results = branches.map((branch) => {
+      const condition = subject
         ? applyOperator('=', subject, this.bind(branch.expr), branch.location)
-        : this.condition(branch.expr, 'CASE/WHEN'),
-    );
-    const results = branches.map(({ result }) => this.bind(result));
+        : this.condition(branch.expr, 'CASE/WHEN');
+      skips.push(call('is distinct from', [condition, TRUE]));
+      const result = this.bind(branch.result);
+      skips.splice(-1, 1, condition);
+      return result;
+    });
     // PostgreSQL looks at ELSE first when it picks the type.
     const given = [defresult ? this.bind(defresult) : constant(null, types.unknown), ...results];
+    const conditions = skips.splice(length);
     const { args: converted, type } = unified(given, 'CASE', location);
     const pairs = conditions.flatMap((condition, i) => [condition, converted[i + 1] as Expr]);
     return call('case', [...pairs, converted[0] as Expr], type);

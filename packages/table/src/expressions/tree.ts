@@ -44,6 +44,9 @@ export const column = (index: number, type: SqlType): ColumnExpr => ({ kind: 'co
 
 export const constant = (value: Value, type: SqlType): ConstantExpr => ({ kind: 'constant', type, value });
 
+export const TRUE: Expr = constant(true, types.bool);
+export const FALSE: Expr = constant(false, types.bool);
+
 /** A special form or comparison over arguments that already have the right types. */
 export const call = (name: string, args: readonly Expr[], type: SqlType = types.bool): CallExpr => ({
   kind: 'call',

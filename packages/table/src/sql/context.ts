@@ -30,6 +30,7 @@ export interface Context {
 export function plainScope({ catalog, parameters }: Context, names: Names): Scope {
   return {
     column: (parts, location) => names.column(parts, location),
+    row: ({ fields, location }) => names.wholeRow(namesOf(fields), location),
     parameter: (number, location) => {
       if (number > parameters.length) throw new BindError('42P02', `there is no parameter $${number}`, location);
       return parameterValue(parameters[number - 1]);
@@ -75,4 +76,19 @@ export function materialize(
     return { ...field, expr: column };
   });
   return { plan: extend(input, computed), fields: columns };
+}
+
+/** Makes a query's fields and sort keys columns of its plan. */
+export function materializeQuery(
+  query: BoundQuery,
+  allocator: ColumnAllocator,
+): ReturnType<typeof materialize> & { readonly order: (SortKey & { readonly expr: ColumnExpr })[] } {
+  const { plan, fields } = materialize(query.plan, query.fields, allocator);
+  const sortFields = query.order.map(({ expr }) => ({
+    name: 'sort_key',
+    expr: fields[query.fields.findIndex((field) => field.expr === expr)]?.expr ?? expr,
+  }));
+  const sorted = materialize(plan, sortFields, allocator);
+  const order = query.order.map((key, at) => ({ ...key, expr: sorted.fields[at]?.expr as ColumnExpr }));
+  return { plan: sorted.plan, fields, order };
 }

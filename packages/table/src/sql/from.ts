@@ -1,4 +1,4 @@
-import type { FuncCall, JoinExpr, Node, RangeFunction, RangeSubselect, RangeVar, SelectStmt } from 'libpg-query';
+import type { Alias, FuncCall, JoinExpr, Node, RangeFunction, RangeSubselect, RangeVar, SelectStmt } from 'libpg-query';
 import {
   bindCondition,
   bindOperator,
@@ -9,13 +9,24 @@ import {
   type Expr,
 } from '../expressions/index.ts';
 import { decorrelate } from '../plan/decorrelate.ts';
-import { columnsIn, filter, idsOf, join, outerColumnsOf, type Plan, UNIT } from '../plan/nodes.ts';
+import { columnsIn, filter, idsOf, join, outerColumnsOf, type Plan, type SortKey, UNIT } from '../plan/nodes.ts';
 import { partition, splitPredicates } from '../plan/predicates.ts';
-import { hasExactlyOneRow } from '../plan/properties.ts';
+import { hasExactlyOneRow, notNullOf } from '../plan/properties.ts';
 import { BindError, elementOf, types, unsupported } from '../values/index.ts';
 import { findTable } from './catalog.ts';
-import { type BoundQuery, type Context, materialize, plainScope } from './context.ts';
-import { type Field, findField, mergeNamespaces, Names, type Namespace, NO_NAMES, namespaceOf } from './names.ts';
+import { type BoundQuery, type Context, materialize, materializeQuery, plainScope } from './context.ts';
+import {
+  asPadded,
+  asScalar,
+  type Field,
+  findField,
+  mergeNamespaces,
+  Names,
+  type Namespace,
+  NO_NAMES,
+  namespaceOf,
+  type Relation,
+} from './names.ts';
 import { locationOf, namesOf } from './parse.ts';
 import { scanOf } from './scan.ts';
 import { type Attachment, attach, bindFilter, Subqueries } from './subqueries.ts';
@@ -24,6 +35,8 @@ import { bindTimeWindow, isTimeWindow } from './time-windows.ts';
 export interface FromItem {
   readonly plan: Plan;
   readonly namespace: Namespace;
+  /** Of a sorted subquery that stands alone. PostgreSQL passes its rows on in that order, and queries count on it. */
+  readonly order?: readonly SortKey[];
 }
 
 export function bindFrom(items: readonly Node[], context: Context): FromItem {
@@ -53,10 +66,7 @@ function bindItem(node: Node, context: Context, earlier: Namespace): FromItem {
 function bindRelation({ catalogname, schemaname, relname, alias, location }: RangeVar, context: Context): FromItem {
   const written = [catalogname, schemaname, relname].filter(Boolean).join('.');
   const query = context.commonTables.get(written)?.() ?? expandView(written, context);
-  if (query) {
-    const { plan, fields } = materialize(query.plan, query.fields, context.columns);
-    return { plan, namespace: namespaceOf(written, fields, alias) };
-  }
+  if (query) return asTable(query, written, alias, context);
   const table = findTable(context.catalog, written, location);
   const { plan, fields } = scanOf(table, alias?.aliasname ?? relname ?? '', context.columns);
   return { plan, namespace: namespaceOf(table.name, fields, alias) };
@@ -84,8 +94,12 @@ function bindDerivedTable(
 ): FromItem {
   const outer = lateral ? new Names(earlier, context.outer) : context.outer;
   const query = context.bindQuery((subquery as { SelectStmt: SelectStmt }).SelectStmt, { ...context, outer });
-  const { plan, fields } = materialize(query.plan, query.fields, context.columns);
-  return { plan, namespace: namespaceOf(undefined, fields, alias) };
+  return asTable(query, undefined, alias, context);
+}
+
+function asTable(query: BoundQuery, name: string | undefined, alias: Alias | undefined, context: Context): FromItem {
+  const { plan, fields, order } = materializeQuery(query, context.columns);
+  return { plan, namespace: namespaceOf(name, fields, alias), order };
 }
 
 function bindFunction(range: RangeFunction, context: Context, earlier: Namespace): FromItem {
@@ -106,9 +120,10 @@ function bindFunction(range: RangeFunction, context: Context, earlier: Namespace
     { name: columnName, expr: element },
     ...(range.ordinality ? [{ name: 'ordinality', expr: ordinal }] : []),
   ];
+  const namespace = namespaceOf(name, fields, range.alias);
   return {
     plan: { kind: 'expand', input: UNIT, array: set.elements, element, ordinal },
-    namespace: namespaceOf(name, fields, range.alias),
+    namespace: range.ordinality ? namespace : asScalar(namespace),
   };
 }
 
@@ -142,8 +157,18 @@ function bindJoin(node: JoinExpr, context: Context, earlier: Namespace): FromIte
   const common = merged.fields.map(({ name, expr }) => ({ name, expr }));
   const fields = [...common, ...both.fields.filter(({ name }) => !common.some((field) => field.name === name))];
   if (node.alias) return { plan: merged.plan, namespace: namespaceOf(undefined, fields, node.alias) };
+  const relationsOf = (side: FromItem, padding: JoinExpr['jointype']): readonly Relation[] =>
+    node.jointype === padding || node.jointype === 'JOIN_FULL'
+      ? side.namespace.relations.map((relation) => asPadded(relation, notNullOf(side.plan)))
+      : side.namespace.relations;
   const aliased = namespaceOf(undefined, common, node.join_using_alias).relations;
-  return { plan: merged.plan, namespace: { relations: [...both.relations, ...aliased], fields } };
+  return {
+    plan: merged.plan,
+    namespace: {
+      relations: [...relationsOf(left, 'JOIN_RIGHT'), ...relationsOf(right, 'JOIN_LEFT'), ...aliased],
+      fields,
+    },
+  };
 }
 
 /** The columns of USING or NATURAL: the test for each, and the one value that stands for both sides. */
@@ -181,7 +206,9 @@ function attachToSides(
 ): { left: Plan; right: Plan } {
   const reads = ({ plan, conditions }: Attachment, side: Plan): boolean =>
     [...outerColumnsOf(plan), ...columnsIn(conditions)].some((id) => idsOf(side).has(id));
-  const [onRight, onLeft] = partition(attachments, (attachment) => reads(attachment, right));
+  // A guard may read the other side.
+  const unguarded = attachments.map((attachment): Attachment => ({ ...attachment, guard: undefined }));
+  const [onRight, onLeft] = partition(unguarded, (attachment) => reads(attachment, right));
   const sides = { left: attach(left, onLeft, context), right: attach(right, onRight, context) };
   const torn = onRight.find((each) => reads(each, sides.left)) ?? onLeft.find((each) => reads(each, sides.right));
   return torn ? unsupported('a subquery that reads both sides of an outer join', torn.location) : sides;

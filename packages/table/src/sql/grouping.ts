@@ -1,6 +1,7 @@
-import type { FuncCall } from 'libpg-query';
+import type { FuncCall, Node } from 'libpg-query';
 import {
   bind,
+  bindArguments,
   bindCondition,
   type ColumnExpr,
   type Expr,
@@ -19,6 +20,7 @@ import {
   outerColumnsOf,
   outputOf,
   type Plan,
+  type SortKey,
 } from '../plan/nodes.ts';
 import { BindError, isComparable, unsupported } from '../values/index.ts';
 import { type Context, comparable, sortItems, sortKey } from './context.ts';
@@ -31,13 +33,15 @@ export class Grouping {
   /** For the keys and for the aggregates' arguments, which are evaluated on the rows before grouping. */
   readonly before: Subqueries;
   readonly #input: Plan;
+  readonly #inputOrder: readonly SortKey[];
   readonly #context: Context;
   readonly #keys = new Map<string, GroupKey>();
   readonly #calls = new Map<string, AggregateCall>();
   readonly #firstUses = new Map<number, number | undefined>();
   #isRequired = false;
 
-  constructor(input: Plan, context: Context, names: Names) {
+  constructor(input: Plan, inputOrder: readonly SortKey[], context: Context, names: Names) {
+    this.#inputOrder = inputOrder;
     this.#input = input;
     this.#context = context;
     this.before = new Subqueries(context, names);
@@ -48,7 +52,7 @@ export class Grouping {
     this.#isRequired = true;
   }
 
-  get #isGrouped(): boolean {
+  get isGrouped(): boolean {
     return this.#isRequired || this.#keys.size > 0 || this.#calls.size > 0;
   }
 
@@ -77,10 +81,11 @@ export class Grouping {
     if (node.agg_within_group) unsupported(`${name}() WITHIN GROUP`, location);
     if (!node.agg_star && !node.args) throw new BindError('42809', `${name}() needs an argument, or *`, location);
     const { scope } = this.before;
-    const args = (node.args ?? []).map((arg) => bind(arg, scope));
+    const args = bindArguments(name, node.args ?? [], scope, (arg) => bind(arg as Node, scope));
     const aggregate = resolveAggregate(name, args, location);
     const distinct = node.agg_distinct ?? false;
-    const order = sortItems(node.agg_order).map((item) => sortKey(item, bind(item.node, scope)));
+    const written = sortItems(node.agg_order).map((item) => sortKey(item, bind(item.node, scope)));
+    const order = written.length === 0 && !distinct && aggregate.strategy === 'sequence' ? this.#inputOrder : written;
     if (distinct) {
       for (const arg of aggregate.args) comparable(arg, 'equality', location);
       if (!order.every(({ expr }) => [...args, ...aggregate.args].some((arg) => sameExpr(arg, expr)))) {
@@ -107,7 +112,7 @@ export class Grouping {
 
   /** An expression over the rows, as one over the groups. Call it only once every key and aggregate is known. */
   regroup = (expr: Expr): Expr => {
-    if (!this.#isGrouped) return expr;
+    if (!this.isGrouped) return expr;
     return rewrite(expr, (node) => {
       const key = node.kind === 'constant' ? undefined : this.#keys.get(exprKey(node));
       if (key) return key.column;
@@ -120,7 +125,8 @@ export class Grouping {
     for (const column of outputOf(this.#input).filter(({ index }) => read.has(index))) {
       this.regroup(this.noteUse(column, attachment.location));
     }
-    return { ...attachment, conditions: attachment.conditions.map(this.regroup) };
+    const { conditions, guard } = attachment;
+    return { ...attachment, conditions: conditions.map(this.regroup), guard: guard && this.regroup(guard) };
   };
 
   /** A column may go ungrouped if its table's primary key is grouped. */
@@ -139,7 +145,7 @@ export class Grouping {
 
   /** Call it after the last `regroup`. */
   plan(): Plan {
-    if (!this.#isGrouped) return this.#input;
+    if (!this.isGrouped) return this.#input;
     const input = attach(this.#input, this.before.attachments, this.#context);
     return { kind: 'group', input, keys: [...this.#keys.values()], calls: [...this.#calls.values()] };
   }

@@ -1,5 +1,5 @@
 import type { Alias } from 'libpg-query';
-import type { Expr } from '../expressions/index.ts';
+import type { Expr, WholeRow } from '../expressions/index.ts';
 import { BindError, unsupported } from '../values/index.ts';
 import { namesOf } from './parse.ts';
 
@@ -15,6 +15,10 @@ export interface Relation {
   readonly name: string;
   readonly isAlias: boolean;
   readonly fields: readonly Field[];
+  /** It is a function that returns single values, so its name stands for its one field. */
+  readonly isScalar?: boolean;
+  /** Set if an outer join may pad it: a field that is NULL only then, or null if it has none. */
+  readonly witness?: Expr | null;
 }
 
 /** What a FROM item lets expressions name, with and without a qualifier. */
@@ -41,6 +45,17 @@ export function namespaceOf(name: string | undefined, given: readonly Field[], a
   if (shown === undefined) return { relations: [], fields: given };
   const fields = renamed(shown, given, namesOf(alias?.colnames));
   return { relations: [{ name: shown, isAlias: alias !== undefined, fields }], fields };
+}
+
+export function asScalar({ relations, fields }: Namespace): Namespace {
+  return { relations: relations.map((relation) => ({ ...relation, isScalar: true })), fields };
+}
+
+/** `notNull` are the columns that have a value wherever the join does not pad them. */
+export function asPadded(relation: Relation, notNull: ReadonlySet<number>): Relation {
+  if (relation.witness !== undefined) return relation;
+  const field = relation.fields.find(({ expr }) => expr.kind === 'column' && notNull.has(expr.index));
+  return { ...relation, witness: field?.expr ?? null };
 }
 
 export function mergeNamespaces(left: Namespace, right: Namespace, location?: number): Namespace {
@@ -81,8 +96,22 @@ export class Names {
     }
     const field = this.#field(name, location);
     if (field) return field.expr;
-    if (this.#relation(name, location)) return unsupported('a whole-row reference', location);
+    const relation = this.#relation(name, location);
+    if (relation?.isScalar) return (relation.fields[0] as Field).expr;
+    if (relation) return unsupported('a whole-row reference', location);
     throw new BindError('42703', `column "${name}" does not exist${spellingHint(this.own.fields, name)}`, location);
+  }
+
+  /** Undefined if the name is a column's. */
+  wholeRow(parts: readonly string[], location?: number): WholeRow | undefined {
+    const [name = ''] = parts;
+    const isStar = parts.length > 1 && parts.at(-1) === '*';
+    if (!isStar && (parts.length > 1 || this.#field(name, location))) return undefined;
+    const relation = isStar ? this.relation(parts.slice(0, -1).join('.'), location) : this.#relation(name, location);
+    if (!relation || relation.isScalar) return undefined;
+    const { fields, witness } = relation;
+    if (witness === null) unsupported("a whole row of an outer join's side that has no NOT NULL column", location);
+    return { fields: fields.filter(({ hidden }) => !hidden), witness };
   }
 
   relation(qualifier: string, location?: number): Relation {

@@ -6,7 +6,7 @@ import { prune } from '../plan/prune.ts';
 import { pushDown } from '../plan/push-down.ts';
 import { BindError } from '../values/index.ts';
 import type { ColumnDefinition, Query, SqlCatalog } from './catalog.ts';
-import { type Context, materialize } from './context.ts';
+import { type Context, materializeQuery } from './context.ts';
 import { locationOf, parseStatements } from './parse.ts';
 import { bindQuery } from './query.ts';
 
@@ -81,18 +81,13 @@ export function planQuery({ statement, parameters }: Query, catalog: SqlCatalog,
     throw new BindError('42701', `column "${names[twice]}" specified more than once: give one an alias`, location);
   }
 
-  const result = materialize(bound.plan, bound.fields, allocator);
-  const sortFields = bound.order.map(({ expr }) => ({
-    name: 'sort_key',
-    expr: result.fields[bound.fields.findIndex((field) => field.expr === expr)]?.expr ?? expr,
-  }));
-  const sorted = materialize(result.plan, sortFields, allocator);
+  const result = materializeQuery(bound, allocator);
+  const { order } = result;
   const shown = result.fields.map(({ expr }) => expr);
-  const unshown = sorted.fields.map(({ expr }) => expr).filter(({ index }) => !columnsIn(shown).has(index));
+  const unshown = order.map(({ expr }) => expr).filter(({ index }) => !columnsIn(shown).has(index));
   const output = [...shown, ...unshown];
-  const order = bound.order.map((key, at) => ({ ...key, expr: sorted.fields[at]?.expr as ColumnExpr }));
 
-  const optimized = pushDown(sorted.plan);
+  const optimized = pushDown(result.plan);
   const key = resultKey(optimized, shown);
   const plan = prune(optimized, columnsIn(output));
   return {

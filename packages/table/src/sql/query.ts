@@ -10,6 +10,21 @@ import { bindSelect, namedTarget } from './select.ts';
 
 /** Any query: its WITH clause, then a SELECT, VALUES or set operation, then ORDER BY and LIMIT. */
 export function bindQuery(statement: SelectStmt, around: Context): BoundQuery {
+  try {
+    return bindClauses(statement, around);
+  } catch (error) {
+    if (!(error instanceof BindError) || error.location !== undefined) throw error;
+    // The parser notes no position for some clauses, so that of their SELECT has to do.
+    const location = startOf(statement);
+    throw location === undefined ? error : new BindError(error.code, `${error.message}, in the SELECT`, location);
+  }
+}
+
+function startOf({ larg, targetList, fromClause }: SelectStmt): number | undefined {
+  return larg ? startOf(larg) : (locationOf(targetList?.[0]) ?? locationOf(fromClause?.[0]));
+}
+
+function bindClauses(statement: SelectStmt, around: Context): BoundQuery {
   if (statement.intoClause) unsupported('SELECT INTO', statement.intoClause.rel?.location);
   if (statement.lockingClause) unsupported('FOR UPDATE or FOR SHARE');
   const context = withCommonTables(statement, around);

@@ -1,6 +1,7 @@
 import type { Node, ResTarget, SelectStmt } from 'libpg-query';
 import { bind, bindCondition, columnName, type Expr, type Scope, sameExpr } from '../expressions/index.ts';
-import { distinct, filter, type Plan, type SortKey } from '../plan/nodes.ts';
+import { columnsIn, distinct, filter, type Plan, type SortKey } from '../plan/nodes.ts';
+import { readsAny } from '../plan/predicates.ts';
 import { BindError, unsupported } from '../values/index.ts';
 import { type BoundQuery, type Context, comparable, materialize, sortItems, sortKey } from './context.ts';
 import { bindFrom } from './from.ts';
@@ -77,7 +78,9 @@ function bindGroupKeys(items: readonly Node[], targets: readonly Target[], group
 export function bindSelect(statement: SelectStmt, context: Context): BoundQuery {
   const from = bindFrom(statement.fromClause ?? [], context);
   const names = new Names(from.namespace, context.outer);
-  const grouping = new Grouping(bindFilter(from.plan, statement.whereClause, 'WHERE', context, names), context, names);
+  const { order: inputOrder = [] } = from;
+  const filtered = bindFilter(from.plan, statement.whereClause, 'WHERE', context, names);
+  const grouping = new Grouping(filtered, inputOrder, context, names);
   const targets = expandTargets(statement, names);
   for (const { expr, location } of targets) if (expr) grouping.noteUse(expr, location);
   bindGroupKeys(statement.groupClause ?? [], targets, grouping, names);
@@ -108,11 +111,16 @@ export function bindSelect(statement: SelectStmt, context: Context): BoundQuery 
 
   const { regroup, regroupAttachment } = grouping;
   const regrouped = <T extends { readonly expr: Expr }>(item: T): T => ({ ...item, expr: regroup(item.expr) });
-  const result = { fields: bound.map(regrouped), order: sorted.map(regrouped) };
+  const keepsOrder = !statement.sortClause && !grouping.isGrouped && !statement.distinctClause && rankings.length === 0;
+  const result = { fields: bound.map(regrouped), order: keepsOrder ? inputOrder : sorted.map(regrouped) };
   const partition = distinctOn.map(regroup);
   const conditions = having.map(regroup);
   const havingJoins = inHaving.attachments.map(regroupAttachment);
-  const resultJoins = inResult.attachments.map(regroupAttachment);
+  // Rows are numbered after their subqueries have run, so a number cannot guard one.
+  const numbers = columnsIn(rankings.map(({ column }) => column as Expr));
+  const resultJoins = inResult.attachments
+    .map((each) => (each.guard && readsAny(each.guard, numbers) ? { ...each, guard: undefined } : each))
+    .map(regroupAttachment);
   const numbered = rankings.map((ranking) => ({
     ...ranking,
     partition: ranking.partition.map(regroup),

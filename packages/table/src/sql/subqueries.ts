@@ -8,16 +8,19 @@ import {
   call,
   constant,
   type Expr,
+  FALSE,
   isNull,
   not,
   resolveAggregate,
   type Scope,
+  TRUE,
 } from '../expressions/index.ts';
 import { decorrelate } from '../plan/decorrelate.ts';
 import { type AggregateCall, filter, type JoinType, join, type Plan, type SortKey } from '../plan/nodes.ts';
 import { hasAtMostOneRow, hasExactlyOneRow } from '../plan/properties.ts';
 import { BindError, types, unsupported } from '../values/index.ts';
 import { type BoundQuery, type Context, materialize, plainScope } from './context.ts';
+import { decorrelateGuarded, joinMayFail } from './guards.ts';
 import type { Field, Names } from './names.ts';
 import { namesOf } from './parse.ts';
 
@@ -27,18 +30,20 @@ export interface Attachment {
   readonly plan: Plan;
   readonly conditions: readonly Expr[];
   readonly mark?: ColumnExpr;
+  /** False for the rows whose expression does not get as far as the subquery. */
+  readonly guard?: Expr | undefined;
   readonly location: number | undefined;
 }
 
 const NEGATED: Readonly<Record<string, string>> = { '=': '<>', '<>': '=', '<': '>=', '<=': '>', '>': '<=', '>=': '<' };
-const TRUE = constant(true, types.bool);
-const FALSE = constant(false, types.bool);
 
 export function attach(input: Plan, attachments: readonly Attachment[], { columns }: Context): Plan {
-  return attachments.reduce(
-    (left, { type, plan, conditions, mark }) => decorrelate(join(type, left, plan, conditions, mark), columns, input),
-    input,
-  );
+  return attachments.reduce((left, { type, plan, conditions, mark, guard }) => {
+    const dependent = join(type, left, plan, conditions, mark);
+    return guard && joinMayFail(dependent)
+      ? decorrelateGuarded(dependent, guard, columns, input)
+      : decorrelate(dependent, columns, input);
+  }, input);
 }
 
 /** Binds the subqueries of some expressions, and collects the joins that must come before these are evaluated. */
@@ -49,7 +54,7 @@ export class Subqueries {
 
   constructor(context: Context, names: Names, hooks: Partial<Scope> = {}) {
     this.#context = { ...context, outer: names };
-    this.scope = { ...plainScope(context, names), ...hooks, subquery: (link) => this.#value(link) };
+    this.scope = { ...plainScope(context, names), ...hooks, subquery: (link, guard) => this.#guarded(link, guard) };
   }
 
   /** A term of WHERE that only asks whether a match exists becomes a join that drops the other rows. */
@@ -67,6 +72,16 @@ export class Subqueries {
     const { plan, test } = this.#comparison(link);
     this.attachments.push({ type: 'semi', plan, conditions: [test], location });
     return true;
+  }
+
+  #guarded(link: SubLink, guard: Expr | undefined): Expr {
+    const { length } = this.attachments;
+    const value = this.#value(link);
+    if (!guard) return value;
+    for (const added of this.attachments.splice(length)) {
+      this.attachments.push({ ...added, guard: added.guard ? call('case', [guard, added.guard, FALSE]) : guard });
+    }
+    return value;
   }
 
   #value(link: SubLink): Expr {

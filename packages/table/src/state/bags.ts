@@ -147,7 +147,8 @@ export class Bags {
       return this.#addSpread(bag, entry, weight);
     }
     const item = after === 0 ? '' : String.fromCharCode(entry.length >> 8, entry.length & 255, after) + entry;
-    bag.packed = packed.slice(0, at) + item + packed.slice(end);
+    // `+` would leave a tree of pieces, which the garbage collector has to move and the next reader to gather.
+    bag.packed = [packed.slice(0, at), item, packed.slice(end)].join('');
     return after;
   }
 

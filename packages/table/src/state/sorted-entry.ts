@@ -1,5 +1,4 @@
-import { type Row, rowIdentity } from '../values/index.ts';
-import { rowOf } from './space.ts';
+import { type Row, rowIdentity, rowOf } from '../values/index.ts';
 
 const TRAILER = 4;
 

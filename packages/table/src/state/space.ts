@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import type { KeyValueReader, State } from '@tailrace/core';
-import { decodeRow, type Value } from '../values/index.ts';
 
 /** A stored key holds a prefix and at most two parts of this length, each with its hash. */
 export const PART_LENGTH = 780;
@@ -16,9 +15,6 @@ export function toText(bytes: Uint8Array): string {
   const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   return buffer.toString('latin1');
 }
-
-/** The inverse of `rowIdentity`. */
-export const rowOf = (identity: string): Value[] => decodeRow(toBytes(identity));
 
 /** Fits a key into the store. Long keys keep their order as far as their first characters decide it. */
 export function shorten(key: string): string {

@@ -5,7 +5,7 @@ export { type Comparator, comparator } from './compare.ts';
 export { BindError, EvaluationError, fail, unsupported } from './errors.ts';
 export { type Interval, parseInterval } from './interval.ts';
 export { type KeyOrder, type KeyPart, keyEncoder, valueKey } from './keys.ts';
-export { decodeRow, encodeRow, rowIdentity, sameRow } from './row-codec.ts';
+export { decodeRow, encodeRow, rowIdentity, rowOf, sameRow } from './row-codec.ts';
 export { textFormatter, textParser } from './text-forms.ts';
 export { nameOf, typeFromAst } from './type-names.ts';
 export * from './types.ts';

@@ -15,6 +15,9 @@ const ARRAY = 10;
 const SHORT_TEXT = 128;
 const SHORT_TEXT_LIMIT = 48;
 
+/** Up to this many bytes, a loop copies faster than a call into Buffer. */
+const SHORT_ROW = 96;
+
 const SCRATCH_SIZE = 1 << 16;
 const initialScratch = Buffer.allocUnsafeSlow(SCRATCH_SIZE);
 let scratch = initialScratch;
@@ -103,7 +106,7 @@ export function encodeRow(row: Row): Uint8Array {
   const length = writeValues(0, row);
   const source = scratch;
   const bytes = Buffer.allocUnsafe(length);
-  if (length > 96) source.copy(bytes, 0, 0, length);
+  if (length > SHORT_ROW) source.copy(bytes, 0, 0, length);
   else for (let i = 0; i < length; i++) bytes[i] = source[i] as number;
   scratch = initialScratch;
   return bytes;
@@ -185,11 +188,31 @@ function readValue(bytes: Buffer): Value {
   }
 }
 
+/** An array that grows takes room for 17 values at once, so a row is gathered here and copied at its exact size. */
+const gathered: Value[] = [null];
+
+function readRow(bytes: Buffer, end: number): Value[] {
+  let count = 0;
+  for (cursor = 0; cursor < end; ) gathered[count++] = readValue(bytes);
+  const row = new Array<Value>(count);
+  for (let i = 0; i < count; i++) {
+    row[i] = gathered[i] as Value;
+    gathered[i] = null;
+  }
+  return row;
+}
+
 export function decodeRow(encoded: Uint8Array): Value[] {
   const bytes = Buffer.isBuffer(encoded) ? encoded : Buffer.from(encoded.buffer, encoded.byteOffset, encoded.length);
-  const row: Value[] = [];
-  for (cursor = 0; cursor < bytes.length; ) row.push(readValue(bytes));
-  return row;
+  return readRow(bytes, bytes.length);
+}
+
+/** The inverse of `rowIdentity`. */
+export function rowOf(identity: string): Value[] {
+  const { length } = identity;
+  if (length > SHORT_ROW) return decodeRow(Buffer.from(identity, 'latin1'));
+  for (let i = 0; i < length; i++) initialScratch[i] = identity.charCodeAt(i);
+  return readRow(initialScratch, length);
 }
 
 function identical(a: Value, b: Value): boolean {

@@ -3,6 +3,7 @@ import { baseType, isComparable, type Row, type SqlType, types, type Value } fro
 import { byName, type Signature, signatures, typeAt } from '../catalog.ts';
 import type { Expr } from '../tree.ts';
 import { atBindTime, resolveCall } from '../typing.ts';
+import { isWholeRow } from '../whole-rows.ts';
 import type { Accumulator } from './accumulator.ts';
 import {
   bigintSum,
@@ -101,7 +102,7 @@ const definitions = byName(
     sequence('array_agg(T): T[]', () => collectElements),
     sequence('array_agg(T[]): T[]', () => stackArrays),
     ...(['json', 'jsonb'] as const).flatMap((kind) => [
-      sequence(`${kind}_agg(any): ${kind}`, (args) => collectJsonArray(kind, typeAt(args, 0))),
+      sequence(`${kind}_agg(any): ${kind}`, (args) => collectJsonArray(kind, typeAt(args, 0), isWholeRow(args[0]))),
       sequence(`${kind}_object_agg(any, any): ${kind}`, (args) =>
         collectJsonObject(kind, typeAt(args, 0), typeAt(args, 1)),
       ),

@@ -30,9 +30,9 @@ export const stackArrays: Finisher = (rows) => {
   return arrays;
 };
 
-export function collectJsonArray(kind: JsonKind, type: SqlType): Finisher {
+export function collectJsonArray(kind: JsonKind, type: SqlType, ofRows: boolean): Finisher {
   const write = jsonWriter(type, kind);
-  const breaksLines = kind === 'json' && type.kind === 'array';
+  const breaksLines = kind === 'json' && (ofRows || type.kind === 'array');
   return (rows) => {
     const items = firsts(rows).map((value, i) => (breaksLines && i > 0 && value !== null ? '\n ' : '') + write(value));
     return built(`[${joinText(items, ', ')}]`);
