@@ -30,6 +30,12 @@ function checked(chunk: Chunk<unknown> | undefined): Chunk<unknown> {
   });
 }
 
+function mayRepeat({ strategy, outputs, transactional, replay, replays }: PlanRecord, source: string): boolean {
+  if (strategy === 'direct') return outputs.some((id) => !transactional.includes(id));
+  // A state's refill starts the replay over, for the new outputs too.
+  return Boolean(replay?.outputs.length && (replays[source] ?? 0) > replay.number);
+}
+
 /** Reads one source ahead into a bounded queue, reconnects it, and passes acknowledgements back. */
 export class Inlet {
   readonly id: string;
@@ -80,7 +86,7 @@ export class Inlet {
         ...scope.contextFor(id, signal),
         afterReset: plan.afterReset && !plan.addedSources?.includes(id),
         replay: this.#plan.replays[id] ?? 0,
-        repeats: plan.strategy === 'direct' && plan.outputs.some((id) => !plan.transactional.includes(id)),
+        repeats: mayRepeat(this.#plan, id),
         positions: this.#positions,
         edits: this.intake.editsForReader(),
         throttle: this.intake.throttle,

@@ -16,7 +16,7 @@ const WRITE_OVERHEAD = 300;
  * How much uncommitted state there may be, as a multiple of `memory`. Scattered writes share the store's pages only in
  * large commits, and the operators must have room to go on while one is flushed.
  */
-const STATE_ALLOWANCE = 2;
+const STATE_ALLOWANCE = 4;
 
 /** The epochs that the next commit will hold. */
 interface Stage {
@@ -135,10 +135,19 @@ export class StagedStrategy implements Strategy {
       this.#hasDeliveriesToNote() ||
       this.#scope.isAwaitedAfter(this.committed.progress.epoch);
 
-    for (let committedAt = -Infinity; ; committedAt = clock.now()) {
+    const isGathered = (): boolean =>
+      this.#stage.stateWeight >= (settings.memory * STATE_ALLOWANCE) / 2 ||
+      !this.hasRoom(false) ||
+      this.#scope.isAwaitedAfter(this.committed.progress.epoch);
+
+    for (let [committedAt, took] = [-Infinity, 0]; ; committedAt = clock.now()) {
       await monitor.until(() => !this.isSettled);
       await monitor.until(isUrgent, committedAt + settings.idleCheckpointInterval - clock.now());
+      // So much state means a backlog. Leaving the store idle for as long as it was busy makes for fewer, cheaper commits.
+      if (took > 0 && this.#stage.stateWeight >= settings.memory / 4) await monitor.until(isGathered, took);
+      const began = clock.now();
       await this.#commit();
+      took = clock.now() - began;
       monitor.notify();
     }
   }

@@ -10,6 +10,7 @@ import {
 } from '@tailrace/core';
 import { catchUp } from './catch-up.ts';
 import { idOf, passUnread, unreadAmong } from './coverage.ts';
+import { type Read, Reads } from './reads.ts';
 import type { BackfillJob, KeyLiterals, Slice, SlicePart, SliceRequest, SliceSource, Unread } from './slice.ts';
 
 /** Past this many changes that a slice did not see, it is read again rather than patched. */
@@ -20,16 +21,17 @@ const MAX_MISSING = 10_000;
 const BRIEF_WAITS_MS = [0, 2, 8, 30];
 const LONG_WAIT_MS = 250;
 const WARN_AFTER_MS = 5000;
-/** The log stands still this long for a read. A slower one, as behind a lock, is looked in on while the log goes on. */
-const READ_PATIENCE_MS = 100;
 const SLOW_READ_POLL_MS = 20;
 
-const UNBEGUN = { unread: 'all', missing: [], early: [], rows: 0 } as const;
-
-interface Read {
-  readonly request: SliceRequest;
-  readonly done: Promise<Slice | undefined>;
-}
+/** A replay cannot take its rows back with a `truncate`, so the new outputs keep what it has emitted. */
+const fromTheStart = (job: BackfillJob): BackfillJob => ({
+  ...job,
+  unread: 'all',
+  missing: [],
+  early: [],
+  rows: 0,
+  repeats: job.replay,
+});
 
 /** What the source does next: follow the log up to `at` and call `take`, or follow it for a while and ask again. */
 export type BackfillStep = { readonly at: string } | { readonly askAgainIn: number };
@@ -63,9 +65,8 @@ export class Backfill {
   /** The slice that is emitted next, and the read that runs ahead of it. */
   #current: { readonly request: SliceRequest; readonly slice: Slice; readonly parts: SlicePart[] } | undefined;
   #ahead: Read | undefined;
-  /** The latest read, wanted or not, which the next must wait for. */
-  #reading: { readonly over: Promise<unknown>; isSlow: boolean } | undefined;
-  /** What the last `follow` returned for the older outputs alone. */
+  readonly #reads: Reads;
+  /** What the last `follow` or `take` returned for the older outputs alone. */
   #withheld = new Set<Change>();
   /** Logged changes of the first job's table that the current slice, or the last one, did not see. */
   #unseen: Change[] = [];
@@ -82,6 +83,7 @@ export class Backfill {
     this.#logger = logger;
     this.#repeats = repeats;
     this.#throttle = throttle;
+    this.#reads = new Reads(source, throttle);
   }
 
   /** The unfinished work, to be stored with the log's position. The array is replaced, never changed. */
@@ -128,7 +130,7 @@ export class Backfill {
 
   /** Forgets a table's progress, as when its key has changed and its range means nothing. */
   rewind(table: string): void {
-    this.#setJobs(this.#jobs.map((job) => (job.table === table ? { ...job, ...UNBEGUN } : job)));
+    this.#setJobs(this.#jobs.map((job) => (job.table === table ? fromTheStart(job) : job)));
   }
 
   /** Drops the rows that were read and not yet emitted. */
@@ -145,11 +147,11 @@ export class Backfill {
     if (!this.#ahead) {
       const delay = this.#throttle?.delay() ?? 0;
       if (delay > 0) return { askAgainIn: delay };
-      if (!(await this.#readIsOver())) return { askAgainIn: SLOW_READ_POLL_MS };
+      if (!(await this.#reads.isOver())) return { askAgainIn: SLOW_READ_POLL_MS };
       if (!(await this.#writersFinished(job.table))) return { askAgainIn: Math.max(1, this.#askAt - Date.now()) };
-      this.#ahead = this.#read(job.table, this.#nextRequest(job));
+      this.#ahead = this.#reads.start(job.table, this.#nextRequest(job));
     }
-    if (!(await this.#readIsOver())) return { askAgainIn: SLOW_READ_POLL_MS };
+    if (!(await this.#reads.isOver())) return { askAgainIn: SLOW_READ_POLL_MS };
     const { request, done } = this.#ahead;
     this.#ahead = undefined;
     const slice = await done;
@@ -161,8 +163,8 @@ export class Backfill {
     this.#unseen = this.#unseen.filter(({ transaction }) => !slice.sees(transaction ?? ''));
     this.#awaited = new Set([...(this.#awaited ?? [])].filter((transaction) => !slice.sees(transaction)));
     const rest = slice.parts.at(-1)?.rest ?? 'none';
-    if ('scan' in request && rest !== 'none' && job.missing.length === 0 && this.#maxRows === Infinity) {
-      this.#ahead = this.#read(job.table, { scan: rest });
+    if ('scan' in request && rest !== 'none' && job.missing.length === 0 && this.#reads.maxRows === Infinity) {
+      this.#ahead = this.#reads.start(job.table, { scan: rest });
     }
     return { at: slice.at };
   }
@@ -210,6 +212,8 @@ export class Backfill {
       early = early.filter((key) => isUnread(idOf(key)));
     }
     this.#throttle?.spend(records.length);
+    const isReplayedNext = !job.replay && this.#jobs.some(({ table, replay }) => replay && table === job.table);
+    if (isReplayedNext) this.#withheld = new Set(records);
     if (unread === 'none' && missing.length === 0) this.#setJobs(this.#jobs.slice(1));
     else this.#update(job, { ...job, unread, missing, early, rows: (job.rows ?? 0) + records.length });
     return { records, bytes: part.bytes, replay: job.replay };
@@ -221,7 +225,7 @@ export class Backfill {
     const tables = new Set(changes.map(({ table }) => table));
     let kept = changes;
     for (const job of this.#jobs.filter(({ table }) => tables.has(table))) {
-      const passed = await passUnread(this.#source, job, kept, this.#repeats);
+      const passed = await passUnread(this.#source, job, kept, this.#repeats || job.repeats === true);
       kept = passed.changes;
       for (const change of passed.withheld ?? []) this.#withheld.add(change);
       if (passed.job.missing.length + (passed.job.early?.length ?? 0) <= MAX_MISSING) this.#update(job, passed.job);
@@ -233,7 +237,7 @@ export class Backfill {
   /** Returns the `truncate` that takes back the rows emitted so far. A replay has none, as old outputs would get it too. */
   #startOver(job: BackfillJob, changes: readonly Change[]): Change[] {
     this.#logger.warn(`Over ${MAX_MISSING} keys of ${job.table} changed during its backfill, which starts over`);
-    this.#update(job, { ...job, generation: `${job.generation}.again`, ...UNBEGUN });
+    this.#update(job, { ...fromTheStart(job), generation: `${job.generation}.again` });
     const last = changes.findLast(({ table }) => table === job.table);
     if (job.replay || !last) return [];
     const { table, schema, transaction, committedAt } = last;
@@ -251,7 +255,10 @@ export class Backfill {
     if (!this.#current && !this.#ahead && (this.#awaited?.size ?? 0) > MAX_UNSEEN) this.#awaited = undefined;
     const patchable = unseen.every(({ key }) => key !== null) && this.#unseen.length + unseen.length <= MAX_UNSEEN;
     if (patchable && (this.#current || this.#ahead)) this.#unseen.push(...unseen);
-    else this.discard();
+    else {
+      if (this.#ahead && !this.#current) this.#reads.wasOutrun();
+      this.discard();
+    }
   }
 
   /** The first pass asks the database, since a transaction may have been emitted before a restart, or never be. */
@@ -279,28 +286,6 @@ export class Backfill {
   #nextRequest({ unread, missing }: BackfillJob): SliceRequest {
     if (unread === 'none' || (missing.length > 0 && !this.#rereadLast)) return { keys: missing };
     return { scan: unread };
-  }
-
-  #read(table: string, request: SliceRequest): Read {
-    const done = this.#source.read(table, request, this.#maxRows);
-    const end = (): void => {
-      this.#reading = undefined;
-    };
-    this.#reading = { over: done.then(end, end), isSlow: false };
-    return { request, done };
-  }
-
-  get #maxRows(): number {
-    return this.#throttle?.rowsAtOnce ?? Infinity;
-  }
-
-  async #readIsOver(): Promise<boolean> {
-    const reading = this.#reading;
-    if (reading && !reading.isSlow) {
-      reading.isSlow = true;
-      await Promise.race([reading.over, sleep(READ_PATIENCE_MS, undefined, { ref: false })]);
-    }
-    return this.#reading === undefined;
   }
 
   #firstJob(): BackfillJob {

@@ -63,6 +63,8 @@ export type BackfillJob = {
   readonly missing: readonly KeyLiterals[];
   /** In a replay: unread keys that a row moved to after it had been emitted. The scan passes over them. */
   readonly early?: readonly KeyLiterals[] | undefined;
+  /** It has started over, so the outputs may hold rows that are unread. */
+  readonly repeats?: boolean | undefined;
   /** How many rows have been emitted. */
   readonly rows?: number | undefined;
 };

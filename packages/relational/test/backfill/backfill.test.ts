@@ -172,3 +172,30 @@ it('takes its rows back and starts over when very many rows move to keys that it
   expect(await backfill.follow([move(10_001)])).toMatchObject([{ op: 'truncate', table: 't' }]);
   expect(backfill.jobs).toMatchObject([{ unread: 'all', missing: [] }]);
 });
+
+it('keeps the rest of a first pass from new outputs, whose replay brings those rows', async () => {
+  const unread = { after: ['0'], upTo: ['12'] };
+  const job = { table: 't', generation: 'first', replay: false, unread, missing: [] };
+  const backfill = new Backfill(new Database(() => 0), [job], { logger, repeats: false });
+  backfill.add('t', 'replay', true);
+  const toNewOutputs = [];
+  while (backfill.jobs.length > 0) {
+    await backfill.step();
+    const { records } = await backfill.take('');
+    const { withheld } = backfill.report();
+    toNewOutputs.push(...records.filter((row) => !withheld?.has(row)).map(({ key }) => key.id));
+  }
+  expect(toNewOutputs).toEqual([0, 2, 4, 6, 8, 10, 12]);
+});
+
+it('lets deletes through to new outputs once their replay has started over', async () => {
+  const backfill = new Backfill(new Database(), [], { logger, repeats: false });
+  const isWithheld = async () => {
+    await backfill.follow([{ op: 'delete', table: 't', schema, key: { id: 1 } }]);
+    return backfill.report().withheld !== undefined;
+  };
+  backfill.add('t', 'replay', true);
+  expect(await isWithheld()).toBe(true);
+  backfill.rewind('t');
+  expect(await isWithheld()).toBe(false);
+});
