@@ -13,12 +13,12 @@ import type { Tracker } from './tracker.ts';
 import { selectedCell } from './values/cells.ts';
 import type { Visibility } from './visibility.ts';
 
-const SLICE_BYTES = 2 << 20;
+const SLICE_BYTES = 1 << 20;
 /** Rows may be far larger than those before them. */
-const MAX_SLICE_BYTES = 4 * SLICE_BYTES;
+const MAX_SLICE_BYTES = 8 * SLICE_BYTES;
 const PART_BYTES = 128 << 10;
 const FIRST_LIMIT = 128;
-const MAX_LIMIT = 8192;
+const MAX_LIMIT = 4096;
 const KEYS_A_QUESTION = 500;
 /** An unknown database, column or table, or a definition that is newer than the snapshot. */
 const TABLE_CHANGED = [1049, 1054, 1146, 1412];

@@ -45,20 +45,22 @@ function containerText(buffer: Buffer, start: number, isObject: boolean, size: n
   const count = buffer.readUIntLE(start, size);
   const keys = start + 2 * size;
   const values = keys + (isObject ? count * (size + 2) : 0);
-  let text = '';
+  // Joined text is one string in memory, where added text stays a tree of all its pieces.
+  const pieces = [isObject ? '{' : '['];
   for (let i = 0; i < count; i++) {
-    if (i > 0) text += ', ';
+    if (i > 0) pieces.push(', ');
     if (isObject) {
       const entry = keys + i * (size + 2);
       const key = start + buffer.readUIntLE(entry, size);
-      text += `${JSON.stringify(buffer.toString('utf8', key, key + buffer.readUInt16LE(entry + size)))}: `;
+      pieces.push(JSON.stringify(buffer.toString('utf8', key, key + buffer.readUInt16LE(entry + size))), ': ');
     }
     const entry = values + i * (size + 1);
     const type = buffer.readUInt8(entry);
     const isInline = type >= LITERAL && type <= (size === 2 ? UINT16 : UINT32);
-    text += valueText(buffer, type, isInline ? entry + 1 : start + buffer.readUIntLE(entry + 1, size));
+    pieces.push(valueText(buffer, type, isInline ? entry + 1 : start + buffer.readUIntLE(entry + 1, size)));
   }
-  return isObject ? `{${text}}` : `[${text}]`;
+  pieces.push(isObject ? '}' : ']');
+  return pieces.join('');
 }
 
 function valueText(buffer: Buffer, type: number, at: number): string {

@@ -54,7 +54,8 @@ export function instantWriter(): (seconds: number, fraction: string) => string {
       day = seconds - clock;
       prefix = new Date(day * 1000).toISOString().slice(0, 11);
     }
-    return `${prefix}${two(Math.floor(clock / 3600))}:${two(Math.floor(clock / 60) % 60)}:${two(clock % 60)}${fraction}Z`;
+    const time = `${two(Math.floor(clock / 3600))}:${two(Math.floor(clock / 60) % 60)}:${two(clock % 60)}`;
+    return [prefix, time, fraction, 'Z'].join('');
   };
 }
 
