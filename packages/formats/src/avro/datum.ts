@@ -22,6 +22,9 @@ function resolverFor(writer: Type, reader: Type): ReturnType<Type['createResolve
 /** A message that was sent from a file often ends with the file's last line end. In a bare datum it could be a field. */
 const isLineEnd = (rest: Buffer): boolean => rest.length <= 2 && /^\r?\n$/.test(rest.toString('latin1'));
 
+export const refuseRest = (bytes: number): never =>
+  refuse(`its Avro datum is followed by ${bytes} more bytes`, 'Check that it has the right schema.');
+
 /** Reads what `writer` wrote as a value of `reader`, by Avro's rules of schema resolution. */
 export function datumReader(writer: Type, reader: Type = writer): DatumReader {
   const guard = guardFor(writer);
@@ -30,9 +33,7 @@ export function datumReader(writer: Type, reader: Type = writer): DatumReader {
     checkMessageSize(message);
     const bytes = bufferOf(message);
     const end = guard(bytes, start);
-    if (end < bytes.length && !(start > 0 && isLineEnd(bytes.subarray(end)))) {
-      refuse(`its Avro datum is followed by ${bytes.length - end} more bytes`, 'Check that it has the right schema.');
-    }
+    if (end < bytes.length && !(start > 0 && isLineEnd(bytes.subarray(end)))) refuseRest(bytes.length - end);
     return reader.decode(bytes, start, resolver).value;
   };
 }
