@@ -60,6 +60,13 @@ describe('a row', () => {
     expect(one(update([], OSLO))).toMatchObject({ before: null, schema: { fullImages: false } });
   });
 
+  it('from another database has no NULL in its old image, unless whole rows are promised', () => {
+    const record = remove(user(1, null), { source: SOURCE.PostgreSQL });
+    expect(one(record).before).toStrictEqual({ id: 1n });
+    expect(one(record, { tables: { '*': { fullImages: true } } }).before).toStrictEqual({ id: 1n, city: null });
+    expect(one({ ...record, tags: {} }).before).toStrictEqual({ id: 1n, city: null });
+  });
+
   it('with EmptyObject.NULL waits to be told what that means', () => {
     const record = update(OSLO, [integer(1), EMPTY_NULL]);
     expect(failure(record)).toMatchObject({ kind: 'config', remedy: expect.stringContaining('emptyNull') });
@@ -166,6 +173,29 @@ describe('DDL', () => {
     const versions = changes.map(({ version }) => version);
     expect([...new Set(versions)].sort()).toEqual(versions);
     for (const { op, statement } of changes) expect(statement).toBe(op === 'ddl' ? sql : undefined);
+  });
+
+  it.each([
+    ['rename table users to old', {}, 'shop.users', 'shop.orders'],
+    ['alter table fresh rename to users', {}, 'shop.users', 'shop.orders'],
+    ['alter table t exchange partition p with table crm.users', {}, 'crm.users', 'shop.users'],
+    ['alter table users add age int default 18', {}, /.*users/, /.*orders/],
+    ['alter table users_17 drop partition p0', SHARD, 'shop.users', 'shop.orders'],
+    ['drop database Shop', {}, 'shop.users', ['crm.shop', /logs\.day_\d+/]],
+    ['drop database shop', {}, /logs\.a|shop\.b/, 'crm.users'],
+    ['drop database shop_03', { ...SHARD, name: 'shop_03' }, 'shop.users', undefined],
+    ['drop schema sales cascade', POSTGRES, 'sales.orders', 'public.users'],
+    ['truncate users cascade', POSTGRES, 'public.orders', undefined],
+    ['alter table t rename to u', { ...POSTGRES, name: 'crm' }, 'public.orders', undefined],
+  ])('%j stops the run if it may change rows that are read', (sql, more, reached, spared) => {
+    const record = ddl(sql, more);
+    for (const include of [undefined, reached]) {
+      const error = errorOf(() => decoding({ include })(record));
+      expect(error).toMatchObject({ kind: 'schema', remedy: expect.stringContaining("onRewrite: 'ignore'") });
+    }
+    if (spared) expect(decoding({ include: spared })(record)).toEqual([]);
+    const ops = decoding({ onRewrite: 'ignore' })(record).map(({ op }) => op);
+    expect(ops.includes('truncate')).toBe(sql.startsWith('truncate'));
   });
 
   it('empties a table from one of several partitions only when told to', () => {

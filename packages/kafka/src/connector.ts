@@ -39,6 +39,8 @@ export interface PartitionContext<State> extends TopicPartition {
   readonly end: bigint;
   /** Several processes may be reading, so the reader must never be `inTransaction`. */
   readonly isShared: boolean;
+  /** An output is at least once, so no sink holds the position. If `isShared`, only the group then does. */
+  readonly repeats: boolean;
   readonly logger: Logger;
   /** The first offset with a timestamp at or after this one, which goes to the broker as it is. */
   offsetForTime(timestamp: number): Promise<bigint | undefined>;

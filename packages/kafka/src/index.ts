@@ -21,7 +21,6 @@ export {
   type KafkaSourceOptions,
   type Start,
   startOption,
-  wholeName,
 } from './source/options.ts';
 export { kafkaSource } from './source/source.ts';
 export { type Fetched, TopicClient } from './source/topic-client.ts';

@@ -1,15 +1,11 @@
-import { type MysqlOptions, mysqlOptions } from '@tailrace/formats/authoring';
-import {
-  type ConnectionOptions,
-  connectionOptions,
-  type Start,
-  startOption,
-  topicName,
-  wholeName,
-} from '@tailrace/kafka';
+import { type CaptureOptions, captureOptions, type MysqlOptions, mysqlOptions } from '@tailrace/formats/authoring';
+import { type ConnectionOptions, connectionOptions, type Start, startOption, topicName } from '@tailrace/kafka';
 import { z } from 'zod';
 
-export interface TencentDtsOptions extends Omit<ConnectionOptions, 'sasl'>, Omit<MysqlOptions, 'inferTypes'> {
+export interface TencentDtsOptions
+  extends Omit<ConnectionOptions, 'sasl'>,
+    Omit<MysqlOptions, 'inferTypes'>,
+    CaptureOptions {
   /** The task's topic, such as `topic-subs-…`. */
   readonly topic: string;
   /** A consumer group made in the console, such as `consumer-grp-subs-…`, that nothing else uses. */
@@ -23,10 +19,10 @@ export interface TencentDtsOptions extends Omit<ConnectionOptions, 'sasl'>, Omit
   readonly schemaFile?: string | URL | undefined;
   /** For Avro: what the `millis` of a time counts. Asked for when the first fraction of a second comes. */
   readonly millisUnit?: 'ms' | 'us' | undefined;
+  /** For JSON: what the string "NULL" stands for. Asked for when the first one comes. */
+  readonly nullString?: 'null' | 'text' | undefined;
   /** Where a first run begins. Default: at the group's offsets, and without those at the earliest. */
   readonly start?: Start | undefined;
-  /** The tables to read, such as `shop.orders`. A pattern must match a whole name. Default: all. */
-  readonly include?: string | RegExp | readonly (string | RegExp)[] | undefined;
   /** Whether the server's `lower_case_table_names` is 1. Asked for when a statement's name leaves doubt. */
   readonly lowerCaseTableNames?: boolean | undefined;
   /** What the header `ps` counts the messages of: each shard in a partition, or all of it. Default: `shard`. */
@@ -42,15 +38,11 @@ const name = z.string().trim().min(1);
 const choice = <const Choices extends readonly string[]>(choices: Choices) =>
   z.preprocess((given) => (typeof given === 'string' ? given.trim().toLowerCase() : given), z.enum(choices));
 
-const wantedTable = z.union(
-  [name.includes('.', 'expected a name with its database, such as shop.orders'), wholeName],
-  'expected a name with its database, such as shop.orders, or a RegExp',
-);
-
 export const tencentDtsOptions = connectionOptions
   .omit({ sasl: true })
   .extend({
     ...mysqlOptions.omit({ inferTypes: true }).shape,
+    ...captureOptions.shape,
     topic: topicName,
     group: name,
     username: name,
@@ -58,8 +50,8 @@ export const tencentDtsOptions = connectionOptions
     format: choice(['protobuf', 'json', 'avro']).default('protobuf'),
     schemaFile: z.union([name, z.instanceof(URL)]).optional(),
     millisUnit: choice(['ms', 'us']).optional(),
+    nullString: choice(['null', 'text']).optional(),
     start: startOption.optional(),
-    include: z.preprocess((given) => [given].flat(), z.array(wantedTable).min(1)).optional(),
     lowerCaseTableNames: z.boolean().optional(),
     numbering: choice(['shard', 'partition', 'none']).default('shard'),
     maxMessageBytes: z

@@ -90,10 +90,31 @@ describe('tables', () => {
     expect(seen(task.topic, { include: /other\..*/ })).toEqual(['truncate other.t', 'ddl other.t']);
   });
 
-  it('are not emptied by a rename, which gives a warning', () => {
-    const { changes, warnings } = stated('RENAME TABLE users TO _users_del, _users_gho TO users');
+  it('stop the run at a statement that changes their rows unseen, unless they are not read', () => {
+    const rewrites = ['RENAME TABLE a TO Users', 'alter table users drop partition p0', 'drop database shop'];
+    for (const sql of rewrites) {
+      for (const options of [{}, { include: ' Shop.USERS' }, { include: /shop\.u.*/ }]) {
+        expect(failureOf(() => stated(sql, options))).toMatchObject({
+          kind: 'schema',
+          message: expect.stringMatching(/offset 0.*has no changes for those rows.*onRewrite/s),
+        });
+      }
+      expect(stated(sql, { include: ['crm.users', /logs\..*/] })).toMatchObject({ changes: [], warnings: [] });
+    }
+  });
+
+  it("stop the run if PostgreSQL empties one under a schema's name that its rows may not carry", () => {
+    const truncated = (name, options) => stated(`truncate ${name}`, options, { engine: 'PGSQL' }).changes.map(brief);
+    expect(failureOf(() => truncated('public.users')).message).toMatch(/"shop.users" may empty it under another name/);
+    expect(truncated('shop.users')).toEqual(['truncate users']);
+    expect(truncated('sales.users', { include: 'sales.users' })).toEqual(['truncate sales.users']);
+  });
+
+  it('keep their rows through a rename if told to, as an online schema change needs', () => {
+    const sql = 'RENAME TABLE users TO _users_del, _users_gho TO users';
+    const { changes, warnings } = stated(sql, { onRewrite: 'ignore' });
     expect(new Set(changes.map(({ op }) => op))).toEqual(new Set(['ddl']));
-    expect(warnings).toEqual([expect.stringMatching(/offset 0 moves or removes rows/)]);
+    expect(warnings).toEqual([expect.stringMatching(/offset 0.*renames a table/)]);
   });
 
   it('are emptied under the name that their rows have, or the run asks', () => {

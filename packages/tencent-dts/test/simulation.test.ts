@@ -63,7 +63,11 @@ describe('through restarts of the task and of the reader', () => {
     for (let seed = 1; seed <= SEEDS; seed++) {
       const { next: random } = seededRandom(seed);
       const { workload, topic } = history(random, options);
-      const settings = { ...optionsFor(options.format ?? 'protobuf'), include: 'shop.users' };
+      const settings = {
+        ...optionsFor(options.format ?? 'protobuf'),
+        include: 'shop.users',
+        tables: { '*': { fullImages: true } },
+      };
       const { changes, chunks, faults, offsets } = drive(topic, { ...settings, random });
       const message = `seed ${seed}`;
 

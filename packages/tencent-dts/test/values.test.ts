@@ -163,6 +163,7 @@ describe('Protobuf values', () => {
     expect(read('protobuf', 'text', Buffer.from('深圳'))).toBe('深圳');
     expect(read('protobuf', 'binary(2)', string([0xff, 0], 'binary'))).toEqual(new Uint8Array([0xff, 0]));
     expect(read('protobuf', 'json', string('"深圳"', 'binary'))).toBe('"深圳"');
+    expect(read('protobuf', 'text', string('深圳', 'binary'))).toBe('深圳');
   });
 
   it('turn a TIMESTAMP of any zone into UTC, and refuse one without', () => {
@@ -181,6 +182,18 @@ describe('Protobuf values', () => {
       undefined,
     ]);
     expect([partial.schema.fullImages, whole.schema.fullImages]).toEqual([false, true]);
+  });
+
+  it('refuse a new row that lacks a column', () => {
+    const { changes, faults } = decoded('protobuf', [insert(USERS, [1, NOT_SENT, 1])]);
+    expect([changes, faults[0].error.message]).toEqual([[], expect.stringContaining('lacks column "city"')]);
+  });
+
+  it("take no NULL in PostgreSQL's old rows for real, unless whole rows are promised", () => {
+    const before = (options) =>
+      decoded('protobuf', [remove(USERS, [1, null, null])], options, { engine: 'PGSQL' }).changes[0].before;
+    expect(before({})).toStrictEqual({ id: 1 });
+    expect(before({ tables: { '*': { fullImages: true } } })).toMatchObject({ id: 1, city: null });
   });
 
   it.each([
@@ -212,6 +225,13 @@ describe('Protobuf values', () => {
 });
 
 describe('JSON values', () => {
+  it('ask what the string "NULL" is when the first one comes', () => {
+    expect(failureOf(() => one('json', 'text', 'NULL'))).toMatchObject({
+      remedy: expect.stringContaining('nullString'),
+    });
+    expect(['null', 'text'].map((nullString) => read('json', 'text', 'NULL', { nullString }))).toEqual([null, 'NULL']);
+  });
+
   it.each([
     ['blob', '0x1', /pairs of hex/],
     ['blob', 'abcd', /pairs of hex/],

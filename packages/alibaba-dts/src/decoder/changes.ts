@@ -49,7 +49,9 @@ export class ChangeReader {
     if (sourceTimestamp !== this.#second)
       [this.#second, this.#committedAt] = [sourceTimestamp, instantAt(sourceTimestamp)];
     const stamp = { id, version, transaction, committedAt: this.#committedAt };
-    if (operation === 'DDL') return ddlChanges(record, this.#names, stamp, this.#warn);
+    if (operation === 'DDL') {
+      return ddlChanges(record, stamp, { names: this.#names, settings: this.#settings, warn: this.#warn });
+    }
 
     const op =
       ROW_OPS.get(operation) ?? refuse(`it holds data, and DTS does not say what operation ${operation} means`);

@@ -1,19 +1,20 @@
-import type { Change, TableSchema } from '@tailrace/core';
+import type { Change } from '@tailrace/core';
 import {
+  admitRewrite,
+  type CaptureSettings,
   definitionChange,
-  Layout,
   ordinal,
   quoted,
+  type Rewrite,
   readStatement,
   refuse,
   type Stamp,
   truncation,
+  withoutColumns,
 } from '@tailrace/formats/authoring';
 import { type Names, partsOf } from './names.ts';
 import type { DtsRecord } from './record.ts';
 
-/** A DDL record lists no columns. The table's next row shows them. */
-const NO_COLUMNS: TableSchema = { columns: [], key: [], fullImages: true };
 const WITH_SCHEMAS = ['PostgreSQL', 'PPAS', 'SQLServer'];
 
 function foldOf({ source: { sourceType }, tags }: DtsRecord): (name: string) => string {
@@ -33,11 +34,22 @@ function resolve(written: readonly string[], record: DtsRecord, isAlone: boolean
   return record.tags.lowerCaseTableNames === 'true' ? parts.map((part) => part.toLowerCase()) : parts;
 }
 
+/** Where a name is in doubt, or a database may be one shard of another, any table may be meant. */
+function reachOf(rewrite: Rewrite, { tags }: DtsRecord, isResolved: boolean): Rewrite {
+  return !isResolved || (rewrite.beyond && tags.l_db_name) ? { ...rewrite, beyond: 'any' } : rewrite;
+}
+
+export interface DdlContext {
+  readonly names: Names;
+  readonly settings: CaptureSettings;
+  readonly warn: (message: string) => void;
+}
+
 /** For each table that a statement names: `truncate` if it empties or drops it, and `ddl` unless it only empties it. */
-export function ddlChanges(record: DtsRecord, names: Names, stamp: Stamp, warn: (message: string) => void): Change[] {
+export function ddlChanges(record: DtsRecord, stamp: Stamp, { names, settings, warn }: DdlContext): Change[] {
   const sql = record.afterImages;
   if (typeof sql !== 'string') return refuse('it is DDL, but holds no statement');
-  const { verb, tables, hidesRows } = readStatement(sql, foldOf(record));
+  const { verb, tables, rewrite } = readStatement(sql, foldOf(record));
   const resolved = tables.map((name) => resolve(name, record, tables.length === 1));
   if (verb !== 'other' && (tables.length === 0 || resolved.includes(undefined))) {
     refuse(`its statement would ${verb} a table, but does not say in which database or schema`);
@@ -53,7 +65,7 @@ export function ddlChanges(record: DtsRecord, names: Names, stamp: Stamp, warn: 
         "Set names: 'physical' to keep each shard as a table of its own.",
       );
     }
-    const layout = new Layout(table, NO_COLUMNS, []);
+    const layout = withoutColumns(table);
     const stampOf = (step: number): Stamp => {
       const suffix = ordinal(2 * index + step);
       return { ...stamp, id: stamp.id + suffix, version: stamp.version + suffix };
@@ -61,11 +73,8 @@ export function ddlChanges(record: DtsRecord, names: Names, stamp: Stamp, warn: 
     if (verb !== 'other') changes.push(truncation(layout, stampOf(0)));
     if (verb !== 'truncate') changes.push(definitionChange(layout, stampOf(1), sql));
   }
-  if (hidesRows && (changes.length > 0 || tables.length === 0)) {
-    const subject = quoted(changes[0]?.table ?? record.objectName ?? '');
-    warn(
-      `DDL on ${subject} at ${stamp.committedAt} moves or removes rows with no change for them, so targets keep them`,
-    );
-  }
+  const captured = [...new Set(changes.map(({ table }) => table))];
+  const warning = admitRewrite(rewrite && reachOf(rewrite, record, !resolved.includes(undefined)), captured, settings);
+  if (warning) warn(`at ${stamp.committedAt}, ${warning}`);
   return changes;
 }

@@ -1,4 +1,4 @@
-import { askFor, quoted, refuse, tableName } from '@tailrace/formats/authoring';
+import { askFor, isIncluded, quoted, refuse, tableName } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
 import type { DecoderSettings } from './options.ts';
 import type { DtsRecord } from './record.ts';
@@ -38,7 +38,7 @@ export class Names {
   /** Undefined for a table that is not to be read. */
   tableOf(parts: readonly string[], { tags }: DtsRecord): string | undefined {
     if (parts.length < 2 || parts.includes('')) refuse('it names no database and table');
-    const { names, include } = this.#settings;
+    const { names } = this.#settings;
     const [database, schema, name] = (parts.length === 2 ? [parts[0], '', parts[1]] : parts) as [
       string,
       string,
@@ -49,7 +49,7 @@ export class Names {
       names === 'physical'
         ? tableName(schema ? `${database}.${schema}` : database, name)
         : tableName(schema || logicalDatabase, tags.l_tb_name || name);
-    if (include && !include.some((test) => test(table))) return undefined;
+    if (!isIncluded(this.#settings, table)) return undefined;
     if (schema && names === 'logical') this.#keepApart(table, logicalDatabase);
     return table;
   }

@@ -1,4 +1,10 @@
-import { changeOptions, mysqlOptions, type TableOptions } from '@tailrace/formats/authoring';
+import {
+  type CaptureOptions,
+  captureOptions,
+  changeOptions,
+  mysqlOptions,
+  type TableOptions,
+} from '@tailrace/formats/authoring';
 import { z } from 'zod';
 
 /** What the vendor's documents and clients leave open. A record that needs one of these stops the run until it is set. */
@@ -11,9 +17,7 @@ export interface Assumptions {
   readonly init?: 'snapshot' | undefined;
 }
 
-export interface DecoderOptions {
-  /** The tables to read, such as `shop.orders`, in any letter case. A pattern must match a whole name. Default: all. */
-  readonly include?: string | RegExp | readonly (string | RegExp)[] | undefined;
+export interface DecoderOptions extends CaptureOptions {
   /** Keys and column types by table name, in place of what the messages give. The entry `*` applies to every table. */
   readonly tables?: Readonly<Record<string, TableOptions>> | undefined;
   /** `logical` merges a sharded table's shards, and leaves the database out of a name with a schema. Default: `logical`. */
@@ -23,29 +27,10 @@ export interface DecoderOptions {
   readonly assume?: Assumptions | undefined;
 }
 
-const TABLE_RULE = 'expected a name such as shop.orders, or a RegExp for a pattern';
-
-const tableTest = z.union(
-  [
-    z
-      .string()
-      .trim()
-      .toLowerCase()
-      .regex(/^[^*,]+\.[^*,]+$/, TABLE_RULE)
-      .transform((name) => (table: string) => table.toLowerCase() === name),
-    z.instanceof(RegExp).transform(({ source, flags }) => {
-      const whole = new RegExp(`^(?:${source})$`, flags.replace(/[gy]/g, ''));
-      return (table: string) => whole.test(table);
-    }),
-  ],
-  TABLE_RULE,
-);
-
 const hasNoArray = ({ columns = {} }: { columns?: Record<string, { kind: string }> | undefined }): boolean =>
   Object.values(columns).every(({ kind }) => kind !== 'array');
 
-export const decoderOptions = z.strictObject({
-  include: z.preprocess((given) => [given].flat(), z.array(tableTest).min(1)).optional(),
+export const decoderOptions = captureOptions.extend({
   tables: changeOptions.tables.refine((tables) => Object.values(tables).every(hasNoArray), 'DTS sends no arrays'),
   names: z.enum(['logical', 'physical']).default('logical'),
   zeroDates: mysqlOptions.shape.zeroDates,

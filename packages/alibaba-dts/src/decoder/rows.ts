@@ -1,16 +1,17 @@
-import { type Change, isWhole, type Row, type Value } from '@tailrace/core';
+import type { Change, Row, Value } from '@tailrace/core';
 import {
   arrival,
   askFor,
+  completeKey,
   deletion,
   type Field,
   inColumn,
-  quoted,
   refuse,
+  requireWhole,
   type Stamp,
   setMember,
-  tablesOption,
   update,
+  withoutDoubtfulNulls,
 } from '@tailrace/formats/authoring';
 import type { Assumptions } from './options.ts';
 import type { Cell, DtsRecord, Image } from './record.ts';
@@ -46,8 +47,10 @@ export class Rows {
     const isPartial = (op === 'update' && !before) || this.#lacksColumns(before) || this.#lacksColumns(after);
     const shape = shapes.of(record, before, after, isPartial);
     const { layout } = shape;
-    const [oldRow, newRow] = [before && this.#rowOf(before, shape), after && this.#rowOf(after, shape)];
-    if (isPartial) complete(op, shape, oldRow, newRow);
+    const [sentRow, newRow] = [before && this.#rowOf(before, shape), after && this.#rowOf(after, shape)];
+    const oldRow = sentRow && shape.doubtsOldNulls ? withoutDoubtfulNulls(layout.schema, sentRow) : sentRow;
+    if (isPartial && (op === 'insert' || op === 'snapshot')) requireWhole(layout, newRow as Row);
+    else if (isPartial) completeKey(layout, oldRow, newRow);
     if (op === 'update') return update(layout, stamp, oldRow, newRow as Row);
     return op === 'delete' ? deletion(layout, stamp, oldRow as Row) : arrival(op, layout, stamp, newRow as Row);
   }
@@ -79,24 +82,5 @@ export class Rows {
       throw inColumn(layout.table, (columns[at] as Field).name, error);
     }
     return row;
-  }
-}
-
-/** Gives an update the key columns that it left alone, and refuses a change that cannot be applied without guessing. */
-function complete(op: RowOp, { layout: { table, schema } }: Shape, before: Row | null, after: Row | null): void {
-  if (op === 'insert' || op === 'snapshot') {
-    const missing = schema.columns.find(({ name }) => !Object.hasOwn(after as Row, name))?.name ?? '';
-    refuse(`its new row of ${quoted(table)} lacks column ${quoted(missing)}`, 'Have the source log whole rows.');
-  }
-  if (schema.key.length === 0 && !isWhole(before, schema)) {
-    askFor(
-      `${quoted(table)} has no primary key and its old rows are not whole, so the row cannot be found`,
-      `Set ${tablesOption(table, 'key: [...]')}, or have the source log whole rows.`,
-    );
-  }
-  for (const name of schema.key) {
-    if (after && before && !Object.hasOwn(after, name) && Object.hasOwn(before, name)) {
-      setMember(after, name, before[name] ?? null);
-    }
   }
 }

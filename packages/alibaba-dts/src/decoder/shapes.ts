@@ -24,6 +24,8 @@ export interface Shape {
   readonly kinds: readonly (Kind | undefined)[];
   /** The positions of the columns whose kind only their values tell. */
   readonly open: readonly number[];
+  /** A NULL in an old row may stand for a value that was not logged. */
+  readonly doubtsOldNulls: boolean;
 }
 
 export interface RowRecord extends DtsRecord {
@@ -108,7 +110,16 @@ export class Shapes {
     const layout = this.#layouts.typed({ table, key, fullImages, fullImagesSetting }, [fields, kinds], () =>
       fields.map(({ name }, at) => ({ name, reader: () => this.#readerOf(kinds[at]) })),
     );
-    const shape = { layout, columns: [...layout.fields.values()], fields, keyTag: tags.pk_uk_info, kinds, open };
+    const doubtsOldNulls = !isMysql && !declared.fullImages(table);
+    const shape = {
+      doubtsOldNulls,
+      layout,
+      columns: [...layout.fields.values()],
+      fields,
+      keyTag: tags.pk_uk_info,
+      kinds,
+      open,
+    };
     this.#known.set(record.objectName ?? '', { ...known, shape });
     return shape;
   }

@@ -16,6 +16,8 @@ export type State = {
   readonly transaction: Transaction | null;
   /** The offset to resume from, where messages after it were read but held back. */
   readonly heldFrom: string | null;
+  /** The group's checkpoint is the pipeline's only position, from which other processes go on. */
+  readonly isKeptByGroup: boolean;
 };
 
 // The service reads the seconds, and allows anything after the bar.
@@ -30,9 +32,12 @@ function checkpointAt({ place, target, transaction }: State): string | undefined
   return `${second}|tailrace${FORMAT}:${count}:${digest}`;
 }
 
+/** The vendor's SDK reads only bare seconds, so the place within one is added only where nothing else keeps it. */
 export function commitAt({ offset, state }: PartitionPosition<State>): GroupOffset | undefined {
-  const metadata = checkpointAt(state);
-  return metadata === undefined ? undefined : { offset: BigInt(state.heldFrom ?? offset), metadata };
+  const exact = checkpointAt(state);
+  if (exact === undefined) return undefined;
+  const { place, heldFrom, isKeptByGroup } = state;
+  return { offset: BigInt(heldFrom ?? offset), metadata: isKeptByGroup && place.count > 0 ? exact : `${place.second}` };
 }
 
 /**

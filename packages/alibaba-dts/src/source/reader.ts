@@ -1,4 +1,5 @@
 import { type Change, TailraceError } from '@tailrace/core';
+import { within } from '@tailrace/formats/authoring';
 import type { PartitionReader, RawMessage, ReaderOutput } from '@tailrace/kafka';
 import { type ChangeReader, holdsData, transactionOf } from '../decoder/changes.ts';
 import { type DtsRecord, readRecord } from '../decoder/record.ts';
@@ -14,6 +15,12 @@ interface Held {
   bytes: number;
 }
 
+/** For a pipeline that several processes run. */
+interface Sharing extends Pick<State, 'isKeptByGroup'> {
+  /** No transaction is passed on in parts, and one of more bytes is refused. */
+  readonly holdLimit: number;
+}
+
 /** Holding a small transaction keeps those before it from waiting for its end. */
 const SMALL_TRANSACTION_BYTES = 256 * 1024;
 
@@ -24,6 +31,7 @@ export class FeedReader implements PartitionReader<Change, State> {
   readonly from: bigint;
   readonly #changes: ChangeReader;
   readonly #holdLimit: number | undefined;
+  readonly #isKeptByGroup: boolean;
   #place: Place;
   #seek: Seek | undefined;
   /** The transaction that a `start` with an offset may lie in. */
@@ -31,11 +39,11 @@ export class FeedReader implements PartitionReader<Change, State> {
   #transaction: Transaction | null = null;
   #held: Held | undefined;
 
-  /** With `holdLimit` no transaction is passed on in parts, and one of more bytes is refused. */
-  constructor({ from, place, seek, transaction }: Opening, changes: ChangeReader, holdLimit: number | undefined) {
+  constructor({ from, place, seek, transaction }: Opening, changes: ChangeReader, sharing: Sharing | undefined) {
     this.from = from;
     this.#changes = changes;
-    this.#holdLimit = holdLimit;
+    this.#holdLimit = sharing?.holdLimit;
+    this.#isKeptByGroup = sharing?.isKeptByGroup ?? false;
     this.#place = place;
     this.#seek = seek;
     if (transaction) this.#begin(transaction, from);
@@ -54,6 +62,7 @@ export class FeedReader implements PartitionReader<Change, State> {
         target,
         transaction: this.#transaction,
         heldFrom: null,
+        isKeptByGroup: this.#isKeptByGroup,
       }
     );
   }
@@ -66,7 +75,7 @@ export class FeedReader implements PartitionReader<Change, State> {
     const isNew = !this.#seek || this.#arrives(this.#seek, record, place, message.offset);
     this.#place = place;
     if (!isNew) return;
-    if (isData) this.#deliver(record, message.size, output);
+    if (isData) this.#deliver(record, message, output);
     else this.#mark(record, message.offset, output);
   }
 
@@ -104,9 +113,19 @@ export class FeedReader implements PartitionReader<Change, State> {
     if (operation === 'BEGIN') this.#begin({ id: idOf(record), hasChanges: false }, offset);
   }
 
-  #deliver(record: DtsRecord, size: number, output: ReaderOutput<Change>): void {
-    const [place, transaction, held] = [this.#place, this.#transaction, this.#held];
-    const changes = this.#changes.read(record, idAt(place), versionAt(place), transaction?.id ?? transactionOf(record));
+  #changesIn(record: DtsRecord, offset: bigint): Change[] {
+    const place = this.#place;
+    try {
+      return this.#changes.read(record, idAt(place), versionAt(place), this.#transaction?.id ?? transactionOf(record));
+    } catch (error) {
+      // An undecodable message gets its position on its way to the dead letters.
+      throw error instanceof TailraceError && error.kind !== 'record' ? within(`offset ${offset}`, error) : error;
+    }
+  }
+
+  #deliver(record: DtsRecord, { offset, size }: RawMessage, output: ReaderOutput<Change>): void {
+    const [transaction, held] = [this.#transaction, this.#held];
+    const changes = this.#changesIn(record, offset);
     if (changes.length === 0) return;
     if (transaction && !transaction.hasChanges) this.#transaction = { ...transaction, hasChanges: true };
     for (const change of changes) {

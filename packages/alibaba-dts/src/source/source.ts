@@ -39,7 +39,8 @@ export function alibabaDtsSource<Tables = Record<string, Row>>(
       shares: true,
       async open(at) {
         const changes = new ChangeReader(settings, (message) => at.logger.warn(message));
-        return new FeedReader(await openingOf(at, settings), changes, at.isShared ? maxTransactionBytes : undefined);
+        const sharing = at.isShared ? { holdLimit: maxTransactionBytes, isKeptByGroup: at.repeats } : undefined;
+        return new FeedReader(await openingOf(at, settings), changes, sharing);
       },
       commit: commitAt,
       forget: forgotten,

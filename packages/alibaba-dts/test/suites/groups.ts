@@ -15,16 +15,19 @@ it('logs in as the account and group joined, and names that login but no passwor
   expect(error.message).not.toContain('wrong-secret');
 });
 
-it.for(['assign', 'subscribe'])('keeps a checkpoint in seconds for each group, in %s mode', async (mode, t) => {
+it.for([
+  ['assign', `${SECOND + 1}`, [2, 3, 4]],
+  ['subscribe', expect.stringMatching(`^${SECOND + 1}\\|`), [4]],
+])('keeps a checkpoint in seconds for each group, in %s mode', async ([mode, metadata, rest], t) => {
   const instance = await newInstance(FEED);
   const [first, second] = [instance.options, { ...instance.options, group: newGroup() }];
   expect(await reading(t, { ...first, mode }).passed()).toEqual([1, 2, 3]);
-  expect(await instance.checkpoint()).toEqual({ offset: 9, metadata: expect.stringMatching(`^${SECOND + 1}\\|`) });
+  expect(await instance.checkpoint()).toEqual({ offset: 9, metadata });
 
-  // With nothing of its own, a process goes on in the middle of that second.
+  // With nothing of its own, a process goes on where the metadata says.
   await instance.send(at(1, transaction(4)), FILLER, { value: null }, at(60, HEARTBEAT));
-  expect(await reading(t, { ...first, mode }).passed()).toEqual([4]);
-  expect(await instance.checkpoint()).toEqual({ offset: 15, metadata: expect.stringMatching(`^${SECOND + 60}\\|`) });
+  expect(await reading(t, { ...first, mode }).passed()).toEqual(rest);
+  expect(await instance.checkpoint()).toEqual({ offset: 15, metadata: `${SECOND + 60}` });
   expect(await reading(t, { ...second, mode }).passed()).toEqual([1, 2, 3, 4]);
 });
 

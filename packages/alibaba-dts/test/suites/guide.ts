@@ -3,7 +3,7 @@ import { alibabaDtsCheckpoint } from '@tailrace/alibaba-dts';
 import { memoryStore } from '@tailrace/core';
 import { query, waitFor } from '@tailrace/dev';
 import { expect, it } from 'vitest';
-import { HEARTBEAT, insert, SECOND, update, user } from '../support/messages.ts';
+import { ddl, HEARTBEAT, insert, SECOND, update, user } from '../support/messages.ts';
 import { at, FILLER, idsOf, newGroup, newInstance, postgres, runnerOf, transaction } from '../support/service.ts';
 import { fingerprint } from '../typings/fingerprint.ts';
 import { listener } from '../typings/listener.ts';
@@ -32,7 +32,11 @@ it('has a listener that commits only what it has consumed', async (t) => {
 });
 
 it('has a table and SQL', async (t) => {
-  const others = [update(user(1, 'Oslo'), user(1, 'Rome')), insert(user(9, 'Oslo'), { name: 'shop.staff' })];
+  const others = [
+    ddl('create index by_city on users (city)'),
+    update(user(1, 'Oslo'), user(1, 'Rome')),
+    insert(user(9, 'Oslo'), { name: 'shop.staff' }),
+  ];
   const [{ options }, url] = await Promise.all([newInstance([...FEED, ...others]), postgres.createDatabase()]);
   const running = await runnerOf(t, report(options, url)).start();
   await running.caughtUp();
@@ -64,7 +68,7 @@ it('verifies a new instance, and moves a pipeline to it in the middle of a secon
       { store },
     ).pass();
   const start = alibabaDtsCheckpoint((await passOn(older.options)).status().sources.dts.acknowledged);
-  expect(start).toBe((await older.checkpoint()).metadata);
+  expect(start).toMatch(`${(await older.checkpoint()).metadata}|`);
   await older.send(later);
 
   const sumOf = ({ options }) => fingerprint({ ...options, group: newGroup() }, SECOND + 1, SECOND + 2);
@@ -73,5 +77,5 @@ it('verifies a new instance, and moves a pipeline to it in the middle of a secon
 
   const moved = await passOn({ ...newer.options, start });
   expect(idsOf(seen)).toEqual([1, 2, 3, 4, 5]);
-  expect(alibabaDtsCheckpoint(moved.status().sources.dts.acknowledged)).toBe((await newer.checkpoint()).metadata);
+  expect(alibabaDtsCheckpoint(moved.status().sources.dts.acknowledged)).toMatch(`${SECOND + 2}|`);
 });

@@ -96,4 +96,6 @@ it('lets a standby take over from a killed member, and leaves the target exact',
   await active.kill();
   await instance.send(last.slice(-2), bank.transfers(40));
   await expectExact();
+  // The target holds the position, so the group's checkpoint stays as the vendor's SDK reads it.
+  expect((await instance.checkpoint()).metadata).toMatch(/^\d{10}$/);
 });

@@ -55,4 +55,8 @@ it('follows a table that is dropped, created again and altered', async (t) => {
     { id: 2, city: 'Rome', age: null },
     { id: 3, city: 'Bern', age: 200 },
   ]);
+
+  await replica.send(dts.ddl('rename table users to old, new to users'), dts.insert(dts.user(4, 'Oslo')));
+  expect(await replica.failure()).toMatchObject({ kind: 'schema', message: expect.stringContaining('offset 6') });
+  expect(await query(replica.url, 'select from shop.users')).toHaveLength(2);
 });

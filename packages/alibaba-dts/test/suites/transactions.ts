@@ -65,9 +65,10 @@ it('stops at changes that end in ROLLBACK, even with dead letters', async (t) =>
   expect(run.ids()).toEqual([1]);
 });
 
-it('passes DDL on, and warns of one that takes rows away unseen', async (t) => {
-  const run = reading(t, (await newInstance(at(0, ddl('alter table users drop partition p0'), row(1)))).options);
+it('passes on DDL that takes rows away unseen only when told to, and then warns', async (t) => {
+  const { options } = await newInstance(at(0, ddl('alter table users drop partition p0'), row(1)));
+  const run = reading(t, { ...options, onRewrite: 'ignore' });
   await run.pass();
   expect(run.sink.records.map(({ op }) => op)).toEqual(['ddl', 'insert']);
-  expect(run.logs).toEqual([expect.stringContaining('DDL on "shop.users"')]);
+  expect(run.logs).toEqual([expect.stringContaining('a statement on "shop.users"')]);
 });

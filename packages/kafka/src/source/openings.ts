@@ -55,6 +55,7 @@ export async function openPartitions(
       earliest,
       end,
       isShared: context.splits.shared ?? false,
+      repeats: context.repeats ?? false,
       logger: context.logger,
       stored: own && !own.byOthers ? { offset: own.offset, state: own.state } : undefined,
       offsetForTime: (timestamp) => offsetForTime(cluster, { topic, partition }, timestamp),

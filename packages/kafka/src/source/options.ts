@@ -72,7 +72,7 @@ const assignment = z
 const NAME_RULE = `expected a name, or a RegExp for a pattern; ${TOPIC_RULE}`;
 
 /** A pattern that must match a whole name, and keeps no state between tests. */
-export const wholeName = z
+const wholeName = z
   .instanceof(RegExp)
   .transform(({ source, flags }) => new RegExp(`^(?:${source})$`, flags.replace(/[gy]/g, '')));
 

@@ -10,7 +10,7 @@ import {
   quoted,
   refuse,
 } from '@tailrace/formats/authoring';
-import type { Cell } from './entry.ts';
+import { type Cell, textCharset } from './entry.ts';
 import { type CellReader, fractionText, instantText } from './record.ts';
 
 export type MillisUnit = 'ms' | 'us';
@@ -84,7 +84,7 @@ export function avroCells(unit: MillisUnit | undefined): CellReader {
     Decimal: sentText,
     TextObject: sentText,
     Float: float,
-    Character: (value, field) => packed(asMembers(value), field, asString(asMembers(value).charset) || 'utf8'),
+    Character: (value, field) => packed(asMembers(value), field, textCharset(asString(asMembers(value).charset))),
     BinaryObject: (value, field) => packed(asMembers(value), field, 'utf8'),
     Timestamp: (value) => instantText(Number(asMembers(value).timestamp), microsecondsOf(asMembers(value), unit)),
     DateTime: (value, field) => dateTime(asMembers(value), field, unit),

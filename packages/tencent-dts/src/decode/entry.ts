@@ -46,6 +46,9 @@ export interface SentColumn {
 /** Bytes for a binary column, else text in the Protobuf format's spelling or an integer. Undefined if not sent. */
 export type Cell = string | number | Uint8Array | null | undefined;
 
+/** The charset `binary` says nothing of a column that holds text. UTF-8 is the one reading that can be checked. */
+export const textCharset = (sent: string): string => (sent === '' || sent === 'binary' ? 'utf8' : sent);
+
 /** An entry's rows. They stay packed until they are needed, which those of a repeated entry never are. */
 export interface Rows {
   readonly count: number;

@@ -1,5 +1,5 @@
 import { fromJsonText, messageText } from '@tailrace/core';
-import { asString, refuse } from '@tailrace/formats/authoring';
+import { askFor, asString, refuse } from '@tailrace/formats/authoring';
 import type { WireFormat } from './entry.ts';
 import { type CellReader, entryOfRecord, instantText } from './record.ts';
 
@@ -16,13 +16,24 @@ function instantOfMilliseconds(text: string): string {
   return instantText(Math.floor(milliseconds / 1000), (milliseconds % 1000) * 1000);
 }
 
-const cellOf: CellReader = (raw, { type }) => {
-  const text = asString(raw);
-  if (type.kind === 'bytes') return bytesOfHex(text);
-  return type.kind === 'timestamptz' ? instantOfMilliseconds(text) : text;
-};
+/** What the string "NULL" stands for. */
+export type NullString = 'null' | 'text';
 
-export const jsonFormat: WireFormat = {
-  segment: (data) => ({ index: 0, total: 1, data }),
-  entries: (data) => [entryOfRecord(fromJsonText(messageText(data)), data, cellOf)],
-};
+const askAboutNull = (): never =>
+  askFor(
+    'it is the string "NULL", and Tencent does not document how NULL is written',
+    "Compare the row with the database, and set nullString to 'null' or 'text'.",
+  );
+
+export function jsonFormat(nullString: NullString | undefined): WireFormat {
+  const cellOf: CellReader = (raw, { type }) => {
+    const text = asString(raw);
+    if (text === 'NULL' && (nullString ?? askAboutNull()) === 'null') return null;
+    if (type.kind === 'bytes') return bytesOfHex(text);
+    return type.kind === 'timestamptz' ? instantOfMilliseconds(text) : text;
+  };
+  return {
+    segment: (data) => ({ index: 0, total: 1, data }),
+    entries: (data) => [entryOfRecord(fromJsonText(messageText(data)), data, cellOf)],
+  };
+}

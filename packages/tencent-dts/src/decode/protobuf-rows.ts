@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { type Field, quoted, refuse, within } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
 import protobuf, { type Reader } from 'protobufjs/light.js';
-import type { Cell, RowKind, Rows, SentColumn } from './entry.ts';
+import { type Cell, type RowKind, type Rows, type SentColumn, textCharset } from './entry.ts';
 import { enter, integerTag, passSized, RecurringText, sizedTag, skipField, textIn } from './protobuf-fields.ts';
 import { typeNamed } from './protobuf-schema.ts';
 
@@ -79,8 +79,7 @@ function cellOf(reader: Reader, { type }: Field): Cell {
   const integer =
     kind === 'int32' || kind === 'int64' || kind === 'int16' ? shortInteger(bytes, start, end) : undefined;
   if (integer !== undefined) return integer;
-  // JSON is UTF-8, although MySQL calls its charset binary.
-  return textIn(bytes, start, end, isBinary && kind !== 'json' ? charset : 'utf8');
+  return textIn(bytes, start, end, isBinary && kind !== 'json' ? textCharset(charset) : 'utf8');
 }
 
 /** A `DMLEvent`. Its cells go straight from the bytes into rows, with no object for each. */

@@ -17,6 +17,8 @@ const KINDS: Readonly<Record<string, EntryKind>> = {
   CHECKPOINT: 'checkpoint',
 };
 
+const FOLDS_NAMES: Readonly<Record<string, boolean>> = { 0: false, 1: true, false: false, true: true };
+
 const isMissing = (raw: unknown): raw is null | undefined => raw === null || raw === undefined;
 
 function text(raw: unknown, name: string): string {
@@ -72,8 +74,7 @@ class OneRow implements Rows {
 }
 
 function foldsNames(tags: unknown): boolean | undefined {
-  const setting = String(Object(tags).lowerCaseTableNames);
-  return setting === '0' || setting === '1' ? setting === '1' : undefined;
+  return memberOf(FOLDS_NAMES, String(Object(tags).lowerCaseTableNames));
 }
 
 export function entryOfRecord(record: unknown, bytes: Buffer, read: CellReader): Entry {

@@ -1,28 +1,30 @@
 import type { Change, Row } from '@tailrace/core';
 import {
   arrival,
+  type CaptureSettings,
+  completeKey,
   deletion,
   type Field,
   FULL_IMAGES_SETTING,
-  Layout,
+  isIncluded,
+  type Layout,
   Layouts,
   type mysqlOptions,
   quoted,
   refuse,
+  requireWhole,
   type Stamp,
-  setMember,
   tableName,
   update,
   within,
+  withoutDoubtfulNulls,
 } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
 import type { z } from 'zod';
 import { ColumnReaders } from './columns.ts';
 import type { Cell, Entry, Rows, SentColumn } from './entry.ts';
 
-export interface TableSettings extends z.output<typeof mysqlOptions> {
-  readonly include?: readonly (string | RegExp)[] | undefined;
-}
+export type TableSettings = z.output<typeof mysqlOptions> & CaptureSettings;
 
 const CACHED_COLUMNS = 200_000;
 
@@ -53,22 +55,22 @@ export class Table {
     this.#nulls = Object.fromEntries(this.#fields.map(({ name }) => [name, null]));
   }
 
-  change({ kind }: Entry, rows: Rows, row: number, stamp: Stamp): Change {
+  change({ kind, isPostgres }: Entry, rows: Rows, row: number, stamp: Stamp): Change {
     const fields = this.#fields;
     const old = kind === 'insert' ? undefined : rows.cells(row, 'old', fields);
     const now = kind === 'delete' ? undefined : rows.cells(row, 'new', fields);
     const isWhole = old?.length !== 0 && !old?.includes(undefined) && !now?.includes(undefined);
     const layout = isWhole ? this.#layout : this.#partial();
-    if (!now) return deletion(layout, stamp, this.#image(old as Cell[]));
-    const after = this.#image(now);
-    if (!old) return arrival('insert', layout, stamp, after);
-    const before = old.length > 0 ? this.#image(old) : null;
-    if (before && !isWhole) {
-      // A key that did not change may be in the old image alone.
-      const kept = layout.schema.key.filter((name) => Object.hasOwn(before, name) && !Object.hasOwn(after, name));
-      for (const name of kept) setMember(after, name, before[name]);
+    const after = now ? this.#image(now) : null;
+    if (!old) {
+      if (!isWhole) requireWhole(layout, after as Row);
+      return arrival('insert', layout, stamp, after as Row);
     }
-    return update(layout, stamp, before, after);
+    const sent = after && old.length === 0 ? null : this.#image(old);
+    const doubtsNulls = isPostgres && !this.#layout.schema.fullImages;
+    const before = sent && doubtsNulls ? withoutDoubtfulNulls(layout.schema, sent) : sent;
+    if (!isWhole) completeKey(layout, before, after);
+    return after ? update(layout, stamp, before, after) : deletion(layout, stamp, before as Row);
   }
 
   #image(cells: readonly Cell[]): Row {
@@ -92,7 +94,7 @@ export class Table {
 
 /** The tables of a feed. Every entry describes its own, so they can come, change and go at any time. */
 export class Tables {
-  readonly #include: TableSettings['include'];
+  readonly #settings: CaptureSettings;
   readonly #readers: ColumnReaders;
   readonly #layouts: Layouts;
   readonly #latest = new LRUCache<string, Table>({
@@ -102,7 +104,7 @@ export class Tables {
   #last = { database: '', table: '', name: '' };
 
   constructor(settings: TableSettings) {
-    this.#include = settings.include;
+    this.#settings = settings;
     this.#readers = new ColumnReaders(settings.zeroDates);
     this.#layouts = new Layouts(settings, (type) => this.#readers.declared(type));
   }
@@ -116,16 +118,11 @@ export class Tables {
   }
 
   includes(name: string): boolean {
-    return this.#include?.some((wanted) => (typeof wanted === 'string' ? wanted === name : wanted.test(name))) ?? true;
+    return isIncluded(this.#settings, name);
   }
 
   hasHadRows(name: string): boolean {
     return this.#latest.has(name);
-  }
-
-  /** For a statement, which shows no columns. Earlier rows' would depend on when the process started. */
-  withoutColumns(name: string): Layout {
-    return new Layout(name, { columns: [], key: [], fullImages: true }, []);
   }
 
   of(name: string, { isPostgres }: Entry, { columns }: Rows): Table {

@@ -1,5 +1,6 @@
 import { type Change, type Logger, TailraceError, type Undecodable } from '@tailrace/core';
 import {
+  admitRewrite,
   askFor,
   definitionChange,
   quoted,
@@ -9,6 +10,7 @@ import {
   tableName,
   truncation,
   within,
+  withoutColumns,
 } from '@tailrace/formats/authoring';
 import type { Entry, Rows } from '../decode/entry.ts';
 import { type TableSettings, Tables } from '../decode/tables.ts';
@@ -45,6 +47,8 @@ export class ChangeWriter {
   readonly #logger: Logger;
   readonly #tables: Tables;
   #time = { seconds: 0, text: null as string | null };
+  #stamped: Item | undefined;
+  #idPrefix = '';
   #hasWarnedOfUnknown = false;
 
   constructor(settings: ChangeSettings, logger: Logger) {
@@ -82,8 +86,12 @@ export class ChangeWriter {
       const text = entry.time === 0 ? null : `${new Date(entry.time * 1000).toISOString().slice(0, 19)}Z`;
       this.#time = { seconds: entry.time, text };
     }
+    if (item !== this.#stamped) {
+      this.#stamped = item;
+      this.#idPrefix = `${this.#settings.topic}:${partition.number}:${item.offset}:${item.index}:`;
+    }
     return {
-      id: `${this.#settings.topic}:${partition.number}:${item.offset}:${item.index}:${index}`,
+      id: this.#idPrefix + index,
       version: shard.nextVersion(entry),
       transaction: entry.gtid || shard.transaction || entry.transaction || null,
       committedAt: this.#time.text,
@@ -111,7 +119,7 @@ export class ChangeWriter {
   }
 
   #writeStatement(turn: Turn, entry: Entry, { records }: Draft): void {
-    const { verb, tables, hidesRows } = readStatement(entry.statement, entry.isPostgres ? lowerCase : undefined);
+    const { verb, tables, rewrite } = readStatement(entry.statement, entry.isPostgres ? lowerCase : undefined);
     const empties = verb !== 'other';
     const named = tables.map((parts) => this.#nameIn(entry, parts, empties));
     const names = (named.length > 0 ? named : [tableName(entry.database, entry.table)]).filter(
@@ -124,19 +132,27 @@ export class ChangeWriter {
         'Copy the table anew. With a deadLetter sink the pipeline goes on.',
       );
     }
-    if (hidesRows && (named.length === 0 || names.length > 0)) {
-      const where = turn.partition.placeOf(turn.item.offset);
-      this.#logger.warn(`the statement at ${where} moves or removes rows without sending them, so targets keep them`, {
-        tables: names,
-      });
-    }
+    // The server may know a name in lower case.
+    const reached = named.filter((name) => names.includes(name) || this.#tables.includes(lowerCase(name)));
+    const warning = admitRewrite(rewrite, reached, this.#settings) ?? (empties && this.#admitNames(entry, tables));
+    if (warning) this.#logger.warn(`at ${turn.partition.placeOf(turn.item.offset)}, ${warning}`);
     let index = 0;
     for (const name of names) {
-      const layout = this.#tables.withoutColumns(name);
+      const layout = withoutColumns(name);
       if (empties && named.length > 0) records.push(truncation(layout, this.#stamp(turn, entry, index++)));
       if (verb !== 'truncate')
         records.push(definitionChange(layout, this.#stamp(turn, entry, index++), entry.statement));
     }
+  }
+
+  /** Rows of PostgreSQL may be named by their database, where a statement gives their schema. */
+  #admitNames({ isPostgres, database }: Entry, names: readonly (readonly string[])[]): string | undefined {
+    const inDoubt = names.flatMap((parts) => {
+      const [bySchema, byDatabase] = [tableName(...parts.slice(-2)), tableName(database, ...parts.slice(-1))];
+      const isSure = !isPostgres || parts.length < 2 || bySchema === byDatabase || this.#tables.hasHadRows(bySchema);
+      return isSure || !this.#tables.includes(byDatabase) ? [] : [byDatabase];
+    });
+    return admitRewrite({ effect: 'may empty it under another name' }, inDoubt, this.#settings);
   }
 
   /** A statement has names as they were typed, and rows have them as the server keeps them. */

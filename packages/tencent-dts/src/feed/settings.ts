@@ -5,7 +5,7 @@ import type { Settings } from '../options.ts';
 import type { FeedSettings } from './feed.ts';
 
 export function feedSettingsOf(settings: Settings): FeedSettings {
-  const { format, schemaFile, millisUnit } = settings;
-  const fixed = format === 'json' ? jsonFormat : protobufFormat;
+  const { format, schemaFile, millisUnit, nullString } = settings;
+  const fixed = format === 'json' ? jsonFormat(nullString) : protobufFormat;
   return { ...settings, inferTypes: false, format: schemaFile ? avroFormat(schemaFile, millisUnit) : fixed };
 }
