@@ -1,7 +1,9 @@
+export type { PollingTableOptions, TableOptions } from '@tailrace/relational';
 export type { ConnectionOptions } from './connection/options.ts';
+export { type PostgresPollingSourceOptions, postgresPollingSource } from './polling/source.ts';
 export type { PostgresSinkOptions } from './sink/options.ts';
 export { postgresSink } from './sink/sink.ts';
-export type { PostgresSourceOptions, TableOptions } from './source/options.ts';
+export type { PostgresSourceOptions } from './source/options.ts';
 export { postgresSource } from './source/source.ts';
 export { type PostgresStoreOptions, postgresStore } from './store/store.ts';
 export type { YugabyteSourceOptions, YugabyteTableOptions } from './yugabyte/options.ts';

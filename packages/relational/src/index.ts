@@ -1,3 +1,4 @@
 export * from './apply/index.ts';
 export * from './backfill/index.ts';
+export * from './polling/index.ts';
 export * from './tables/index.ts';

@@ -80,6 +80,11 @@ export class Session {
     return (await this.#inTurn(() => this.client.query<R>(text, values))).rows;
   }
 
+  async texts(text: string): Promise<(string | null)[][]> {
+    const types = { getTypeParser: () => String };
+    return (await this.#inTurn(() => this.client.query({ text, types, rowMode: 'array' }))).rows;
+  }
+
   close(): Promise<void> {
     return disconnect(this.client);
   }

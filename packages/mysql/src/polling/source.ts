@@ -1,0 +1,48 @@
+import { type Change, type ChangesOf, parseOptions, type Source } from '@tailrace/core';
+import { type PollingDialect, type PollingOptions, pollingShape, pollingSource } from '@tailrace/relational';
+import { z } from 'zod';
+import {
+  type ConnectionOptions,
+  classifyError,
+  connectionShape,
+  formatTableName,
+  parseTableName,
+} from '../connection/index.ts';
+import type { MysqlSourceOptions } from '../source/options.ts';
+import { isBookkeeping } from '../source/survey.ts';
+import { openSession } from './session.ts';
+
+export interface MysqlPollingSourceOptions
+  extends ConnectionOptions,
+    PollingOptions,
+    Pick<MysqlSourceOptions, 'zeroDates'> {}
+
+const CALLER = 'mysqlPollingSource';
+const sourceOptions = z.strictObject({
+  ...connectionShape,
+  ...pollingShape,
+  zeroDates: z.enum(['keep', 'null']).optional(),
+});
+
+/**
+ * The new and changed rows of MySQL or MariaDB tables or views, found through a cursor column by a user who can only
+ * SELECT.
+ *
+ * @example
+ * mysqlPollingSource<{ 'shop.users': User }>({ url, tables: ['users'], cursor: 'updated_at' });
+ */
+export function mysqlPollingSource(options: MysqlPollingSourceOptions): Source<Change>;
+export function mysqlPollingSource<Tables>(options: MysqlPollingSourceOptions): Source<ChangesOf<Tables>>;
+export function mysqlPollingSource(options: MysqlPollingSourceOptions): Source<unknown> {
+  const { url, ssl, zeroDates, ...polling } = parseOptions(CALLER, sourceOptions, options);
+  const dialect: PollingDialect = {
+    name: 'mysql-polling',
+    caller: CALLER,
+    connect: (context) => openSession({ url, ssl, zeroDates, rules: [] }, context),
+    isBookkeeping,
+    formatTableName,
+    parseTableName,
+    classifyError,
+  };
+  return pollingSource(dialect, polling);
+}

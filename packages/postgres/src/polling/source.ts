@@ -1,0 +1,39 @@
+import { type Change, type ChangesOf, parseOptions, type Source } from '@tailrace/core';
+import { type PollingDialect, type PollingOptions, pollingShape, pollingSource } from '@tailrace/relational';
+import { z } from 'zod';
+import {
+  type ConnectionOptions,
+  classifyError,
+  connectionShape,
+  formatTableName,
+  parseTableName,
+} from '../connection/index.ts';
+import { BOOKKEEPING_SCHEMA } from '../source/selection.ts';
+import { openSession } from './session.ts';
+
+export interface PostgresPollingSourceOptions extends ConnectionOptions, PollingOptions {}
+
+const CALLER = 'postgresPollingSource';
+const sourceOptions = z.strictObject({ ...connectionShape, ...pollingShape });
+
+/**
+ * The new and changed rows of PostgreSQL tables or views, found through a cursor column by a user who can only SELECT.
+ *
+ * @example
+ * postgresPollingSource<{ 'public.users': User }>({ url, tables: ['users'], cursor: 'updated_at' });
+ */
+export function postgresPollingSource(options: PostgresPollingSourceOptions): Source<Change>;
+export function postgresPollingSource<Tables>(options: PostgresPollingSourceOptions): Source<ChangesOf<Tables>>;
+export function postgresPollingSource(options: PostgresPollingSourceOptions): Source<unknown> {
+  const { url, ssl, ...polling } = parseOptions(CALLER, sourceOptions, options);
+  const dialect: PollingDialect = {
+    name: 'postgres-polling',
+    caller: CALLER,
+    connect: (context) => openSession({ url, ssl }, context),
+    isBookkeeping: ({ schema }) => schema === BOOKKEEPING_SCHEMA,
+    formatTableName,
+    parseTableName,
+    classifyError,
+  };
+  return pollingSource(dialect, polling);
+}

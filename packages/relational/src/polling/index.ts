@@ -1,0 +1,3 @@
+export type * from './dialect.ts';
+export { type PollingOptions, type PollingTableOptions, pollingShape } from './options.ts';
+export { pollingSource } from './source.ts';
