@@ -1,65 +1,16 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { SourceTap } from '@tailrace/dev/tap';
 import { MongoClient } from 'mongodb';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { mongodbSource } from '../src/index.ts';
 
-const concurrentTest = new AsyncLocalStorage();
-
-/** For a test that mostly waits. It runs beside its neighbours of the same kind. */
-export const itWaits = (name, test) => it.concurrent(name, (context) => concurrentTest.run(context, test));
-export const afterTest = (cleanUp) => (concurrentTest.getStore()?.onTestFinished ?? onTestFinished)(cleanUp);
+export { afterTest, itWaits } from '@tailrace/dev/tap';
 
 export const range = (count, from = 0) => Array.from({ length: count }, (_, i) => from + i);
 export const brief = (changes) => changes.map(({ op, key }) => (key ? `${op} ${key._id}` : op));
 
-/** Plays the runtime's part, a chunk at a time, so that a test decides what happens between chunks. */
-export class Tap {
-  chunks = [];
-  warnings = [];
-  positions = {};
-
-  constructor(options, context = {}) {
-    this.options = options;
-    const logger = { debug() {}, info() {}, error() {}, warn: (message) => this.warnings.push(message) };
-    const { signal } = new AbortController();
-    this.context = { pipeline: 'test', id: 'db', afterReset: false, replay: 0, logger, signal, ...context };
-    afterTest(() => this.close());
-  }
-
-  get changes() {
-    return this.chunks.flatMap((chunk) => chunk.records);
-  }
-
-  inspect() {
-    return mongodbSource(this.options).inspect(this.context);
-  }
-
-  /** Opens the source after the last chunk, perhaps with edited options. */
-  async open(edits = {}) {
-    await this.close();
-    this.options = { ...this.options, ...edits };
-    this.reader = await mongodbSource(this.options).open({ ...this.context, positions: this.positions });
-    return this;
-  }
-
-  async read() {
-    const chunk = await this.reader.read();
-    this.chunks.push(chunk);
-    this.positions = JSON.parse(JSON.stringify(chunk.positions));
-    return chunk;
-  }
-
-  /** Reads everything that the server holds now, and returns the changes read. */
-  async drain() {
-    const from = this.chunks.length;
-    const reached = await this.reader.head();
-    while (!reached(this.positions)) await this.read();
-    return this.chunks.slice(from).flatMap((chunk) => chunk.records);
-  }
-
-  async close() {
-    await this.reader?.close();
-    this.reader = undefined;
+export class Tap extends SourceTap {
+  get source() {
+    return mongodbSource(this.options);
   }
 }
 

@@ -1,5 +1,6 @@
 import { keyText } from '@tailrace/core';
 import { connectMysql } from '@tailrace/dev';
+import { SourceTap } from '@tailrace/dev/tap';
 import { mysqlSource } from '@tailrace/mysql';
 import { expect, onTestFinished } from 'vitest';
 
@@ -26,63 +27,9 @@ export async function database(server, setup = 'do 1') {
   return { url, name: new URL(url).pathname.slice(1), sql, session, tap, started };
 }
 
-/** Plays the runtime's part for one source, a chunk at a time, so that a test decides what happens between chunks. */
-export class Tap {
-  chunks = [];
-  warnings = [];
-  positions = {};
-
-  constructor(options, context = {}) {
-    this.options = options;
-    const logger = { debug() {}, info() {}, error() {}, warn: (message) => this.warnings.push(message) };
-    const { signal } = new AbortController();
-    this.context = { pipeline: 'test', id: 'db', afterReset: false, replay: 0, logger, signal, ...context };
-    onTestFinished(() => this.close());
-  }
-
-  get changes() {
-    return this.chunks.flatMap((chunk) => chunk.records);
-  }
-
-  inspect() {
-    return mysqlSource(this.options).inspect(this.context);
-  }
-
-  /** Opens the source after the last chunk, perhaps with edited options. */
-  async open(edits = {}) {
-    await this.close();
-    this.options = { ...this.options, ...edits };
-    this.reader = await mysqlSource(this.options).open({ ...this.context, positions: this.positions });
-    return this;
-  }
-
-  async read() {
-    const chunk = await this.reader.read();
-    this.chunks.push(chunk);
-    this.positions = JSON.parse(JSON.stringify(chunk.positions));
-    return chunk;
-  }
-
-  /** Reads up to the first chunk that has records, and returns them. */
-  async next() {
-    for (;;) {
-      const { records } = await this.read();
-      if (records.length > 0) return records;
-    }
-  }
-
-  /** Reads everything that the database holds now, and returns the changes read. */
-  async drain() {
-    const from = this.chunks.length;
-    const reached = await this.reader.head();
-    do await this.read();
-    while (!reached(this.positions));
-    return this.chunks.slice(from).flatMap((chunk) => chunk.records);
-  }
-
-  async close() {
-    await this.reader?.close();
-    this.reader = undefined;
+export class Tap extends SourceTap {
+  get source() {
+    return mysqlSource(this.options);
   }
 }
 

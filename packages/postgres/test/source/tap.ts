@@ -1,18 +1,12 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { isWhole, keyText } from '@tailrace/core';
 import { connect, query, serverForSuite, startPostgres } from '@tailrace/dev';
-import { expect, it, onTestFinished } from 'vitest';
+import { afterTest, SourceTap } from '@tailrace/dev/tap';
+import { expect } from 'vitest';
 import { postgresSource } from '../../src/source/source.ts';
 
 export const suiteServer = (options = {}) => serverForSuite(() => startPostgres(options));
 
-const concurrentTest = new AsyncLocalStorage();
-
-/** For a test that mostly waits. It runs beside its neighbours of the same kind. */
-export const itWaits = (name, test) => it.concurrent(name, (context) => concurrentTest.run(context, test));
-
-/** The global `onTestFinished` cannot tell concurrent tests apart. */
-export const afterTest = (cleanUp) => (concurrentTest.getStore()?.onTestFinished ?? onTestFinished)(cleanUp);
+export { afterTest, itWaits } from '@tailrace/dev/tap';
 
 /** A new database, with a connection that stays open for the test. */
 export async function database(server, setup = '', url = undefined) {
@@ -27,71 +21,9 @@ export async function database(server, setup = '', url = undefined) {
   return { url, sql, session, tap: (options, context = {}) => new Tap({ url, ...options }, context) };
 }
 
-/** Plays the runtime's part for one source, a chunk at a time, so that a test decides what happens between chunks. */
-export class Tap {
-  chunks = [];
-  warnings = [];
-  positions = {};
-
-  constructor(options, context = {}) {
-    this.options = options;
-    const logger = { debug() {}, info() {}, error() {}, warn: (message) => this.warnings.push(message) };
-    const { signal } = new AbortController();
-    this.context = { pipeline: 'test', id: 'db', afterReset: false, replay: 0, logger, signal, ...context };
-    afterTest(() => this.close());
-  }
-
+export class Tap extends SourceTap {
   get source() {
     return postgresSource(this.options);
-  }
-
-  get changes() {
-    return this.chunks.flatMap((chunk) => chunk.records);
-  }
-
-  inspect() {
-    return this.source.inspect(this.context);
-  }
-
-  /** Opens the source after the last chunk, perhaps with edited options. */
-  async open(edits = {}) {
-    await this.close();
-    this.options = { ...this.options, ...edits };
-    this.reader = await this.source.open({ ...this.context, positions: this.positions });
-    return this;
-  }
-
-  async read() {
-    const chunk = await this.reader.read();
-    this.chunks.push(chunk);
-    this.positions = JSON.parse(JSON.stringify(chunk.positions));
-    return chunk;
-  }
-
-  /** Reads up to the first chunk that has records, and returns them. */
-  async next() {
-    for (;;) {
-      const { records } = await this.read();
-      if (records.length > 0) return records;
-    }
-  }
-
-  /** Reads everything that the database holds now, and returns the changes read. */
-  async drain() {
-    const from = this.chunks.length;
-    const reached = await this.reader.head();
-    do await this.read();
-    while (!reached(this.positions));
-    return this.chunks.slice(from).flatMap((chunk) => chunk.records);
-  }
-
-  acknowledge(positions = this.positions) {
-    this.reader.acknowledge(positions);
-  }
-
-  async close() {
-    await this.reader?.close();
-    this.reader = undefined;
   }
 
   async slot() {
