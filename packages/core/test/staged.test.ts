@@ -1,4 +1,5 @@
-import { deduplicate, mapRecords, memoryStore, scanByKey, TailraceError } from '@tailrace/core';
+import { setImmediate } from 'node:timers/promises';
+import { deduplicate, filterRecords, mapRecords, memoryStore, scanByKey, TailraceError } from '@tailrace/core';
 import { describe, expect, it, vi } from 'vitest';
 import { define, gate, logSource, plainSink, range, start, transactionalSink, transient } from './support/doubles.ts';
 
@@ -120,6 +121,21 @@ describe('the staged commit', () => {
     store.before = async () => {};
     await catchUp(fanOut(source, { sink }, total), { store });
     expect([...new Set(states(sink))]).toEqual([1, 11]);
+  });
+
+  it('goes on during a slow commit until its state reaches a bound of its own', async () => {
+    const [source, store, disk] = [logSource(), watchedStore(), gate()];
+    const steps = [() => deduplicate({ id: 'seen', key: String, ttl: 60_000 }), () => filterRecords(() => false)];
+    const running = await start(fanOut(source, { sink: plainSink() }, ...steps), { store, memory: 20_000 });
+    await running.caughtUp();
+    store.before = () => disk.opened;
+    for (const record of range(1000)) source.push(record);
+    await vi.waitFor(() => expect(running.status().memory).toBeGreaterThanOrEqual(85_000), 10_000);
+    for (const _turn of range(50)) await setImmediate();
+    expect(running.status().memory).toBeLessThan(95_000);
+    disk.open();
+    await running.caughtUp();
+    expect(running.status().memory).toBeLessThan(10_000);
   });
 
   it('repeats identically what was not known to be delivered', async () => {

@@ -12,7 +12,7 @@ export interface PipelineOptions {
   readonly store?: Store | undefined;
   /** Takes records that cannot be decoded, processed or written. Without it, such a record stops the run. */
   readonly deadLetter?: Sink<DeadLetter> | undefined;
-  /** The budget for records in memory. Default 16 MiB. */
+  /** The budget for records in memory. Uncommitted state may take four times as much. Default 16 MiB. */
   readonly memory?: number;
   /** In a staged pipeline, how much undelivered output the store may hold before reading stops. Default 1 GiB. */
   readonly disk?: number;

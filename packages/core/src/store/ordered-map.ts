@@ -37,7 +37,7 @@ export class OrderedMap<V> {
   }
 
   /** In no particular order. */
-  entries(): Iterable<[string, V]> {
+  entries(): ReadonlyMap<string, V> {
     return this.#values;
   }
 

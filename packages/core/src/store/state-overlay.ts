@@ -8,7 +8,9 @@ type Entry = readonly [key: string, value: Uint8Array];
 /** Null deletes. */
 type Layer = OrderedMap<Uint8Array | null>;
 
-export type StateWrites = Iterable<readonly [key: string, value: Uint8Array | null]>;
+export type StateWrites = ReadonlyMap<string, Uint8Array | null>;
+
+const NO_WRITES: StateWrites = new Map();
 
 function* overlaid(layer: Layer, below: Iterable<Entry>, range: KeyRange): Generator<Entry> {
   const writes = layer.range(range);
@@ -63,7 +65,7 @@ export class StateOverlay implements State {
   /** Ends an epoch, and returns its writes. */
   seal(): StateWrites {
     const layer = this.#ofThisEpoch;
-    if (layer.size === 0) return [];
+    if (layer.size === 0) return NO_WRITES;
     this.#ofThisEpoch = new OrderedMap();
     if (this.#sealed) for (const [key, value] of layer.entries()) this.#sealed.set(key, value);
     else this.#sealed = layer;
@@ -74,7 +76,7 @@ export class StateOverlay implements State {
   beginCommit(): StateWrites {
     this.#committing = this.#sealed;
     this.#sealed = undefined;
-    return this.#committing?.entries() ?? [];
+    return this.#committing?.entries() ?? NO_WRITES;
   }
 
   endCommit(): void {
