@@ -254,6 +254,14 @@ describe('a one-off query', () => {
     expect(await test.views.db.query('select total from orders limit 2')).toHaveLength(2);
   });
 
+  it("reads a view in the view's order, even by a column that it does not show", async () => {
+    const { views } = await run(
+      withView('select user_id from orders group by 1 order by sum(total) desc'),
+      filledShop(),
+    );
+    expect(await views.db.query('select * from v limit 2')).toEqual([{ user_id: 0 }, { user_id: 2 }]);
+  });
+
   it('names a column that is not kept, and fails as PostgreSQL would', async () => {
     const { views } = await run(withView('select sum(total) from orders'), filledShop());
     await expect(views.db.query('select user_id from orders')).rejects.toThrow('public.orders.user_id is not kept');

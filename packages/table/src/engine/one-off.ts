@@ -2,9 +2,10 @@ import type { KeyValueReader, Row as NamedRow } from '@tailrace/core';
 import { TailraceError } from '@tailrace/core';
 import { Dataflow } from '../dataflow/dataflow.ts';
 import { asEvaluationError } from '../dataflow/operator.ts';
+import { sameExpr } from '../expressions/index.ts';
 import { nodesOf, type Scan } from '../plan/nodes.ts';
 import { QueryError } from '../query-error.ts';
-import type { SqlCatalog, TableDefinition } from '../sql/catalog.ts';
+import type { ColumnDefinition, SqlCatalog, TableDefinition } from '../sql/catalog.ts';
 import { withPositions } from '../sql/parse.ts';
 import { type PlannedQuery, parseQuery, planQuery } from '../sql/plan-query.ts';
 import { ScratchState } from '../state/scratch-state.ts';
@@ -38,11 +39,20 @@ class Tally<T> {
   }
 }
 
+/** With the sort keys that it does not show, under names that SQL cannot spell. */
+function storedColumns({ columns, output }: PlannedQuery): ColumnDefinition[] {
+  return output.map(({ type }, at) => columns[at] ?? { name: `\0${at}`, type, notNull: false, system: true });
+}
+
 function catalogOf({ tables, views, functions }: Blueprint): SqlCatalog {
   const definitions = new Map<string, TableDefinition>([...tables].map(([name, { definition }]) => [name, definition]));
   for (const [name, { query }] of views) {
     const key = query.key?.map((at) => query.columns[at]?.name as string);
-    definitions.set(name, { name, columns: query.columns, key, isView: true });
+    const order = query.order.map(({ expr, ...direction }) => ({
+      ...direction,
+      at: query.output.findIndex((column) => sameExpr(column, expr)),
+    }));
+    definitions.set(name, { name, columns: storedColumns(query), key, isView: true, order });
   }
   return { tables: definitions, views: new Map(), functions };
 }
@@ -104,7 +114,7 @@ export class OneOffQuery {
       const shown = readShown(plan, state, manifest);
       return (
         shown && {
-          positionOf: (column) => plan.query.columns.findIndex(({ name }) => name === column),
+          positionOf: (column) => storedColumns(plan.query).findIndex(({ name }) => name === column),
           *rows() {
             for (const { row } of shown.rowsIn(shown.bags.all())) yield [row, 1];
           },

@@ -1,12 +1,13 @@
 import type { SelectStmt } from 'libpg-query';
 import type { UserFunction } from '../expressions/index.ts';
+import type { SortKey } from '../plan/nodes.ts';
 import { BindError, type SqlType } from '../values/index.ts';
 
 export interface ColumnDefinition {
   readonly name: string;
   readonly type: SqlType;
   readonly notNull: boolean;
-  /** Taken from the record, not from its row, and left out of `*`. */
+  /** Left out of `*`: what a change says about itself, or a view's sort key. */
   readonly system?: boolean;
 }
 
@@ -30,6 +31,8 @@ export interface TableDefinition {
   readonly retention?: bigint | undefined;
   /** The stored result of a view. */
   readonly isView?: boolean;
+  /** That view's ORDER BY, by positions in `columns`. */
+  readonly order?: readonly (Omit<SortKey, 'expr'> & { readonly at: number })[];
 }
 
 export interface Query {

@@ -69,7 +69,8 @@ function bindRelation({ catalogname, schemaname, relname, alias, location }: Ran
   if (query) return asTable(query, written, alias, context);
   const table = findTable(context.catalog, written, location);
   const { plan, fields } = scanOf(table, alias?.aliasname ?? relname ?? '', context.columns);
-  return { plan, namespace: namespaceOf(table.name, fields, alias) };
+  const order = (table.order ?? []).map(({ at, ...direction }) => ({ ...direction, expr: (fields[at] as Field).expr }));
+  return { plan, namespace: namespaceOf(table.name, fields, alias), order };
 }
 
 function expandView(name: string, context: Context): BoundQuery | undefined {
