@@ -2,7 +2,7 @@ import { TailraceError } from '@tailrace/core';
 import type { QualifiedName } from '@tailrace/relational';
 import { errorNumberOf, formatTableName, quoteLiteral, quoteTable, rowsOf } from '../connection/index.ts';
 import type { Site } from './site.ts';
-import { flatTokens, itemsOf, Words } from './sql/tokens.ts';
+import { flatTokens, itemsOf, type Token, Words } from './sql/tokens.ts';
 
 export interface ListedTable extends QualifiedName {
   readonly type: string;
@@ -80,19 +80,29 @@ export async function foreignKeysOf(site: Site, table: QualifiedName): Promise<F
   return typeof definitions === 'string' ? [] : foreignKeysIn(definitions, table.schema);
 }
 
+/** In a key, one of MariaDB's periods stands for its end and its start. */
+function columnsOfPart(part: readonly Token[], definitions: readonly Words[]): string[] {
+  const name = part[0]?.text ?? '';
+  if (!new Words(part).has('without overlaps')) return [name];
+  const period = definitions.find((words) => words.has('period for') && words.rest[2]?.text === name);
+  return new Words(period?.rest.slice(3) ?? []).list().reverse();
+}
+
 /** The server lists the index that it takes for the key first. */
 function keyIn(definitions: readonly Words[], columns: readonly ColumnInfo[]): string[] {
   const index = definitions.find(({ rest }) => ['primary', 'unique'].includes(rest[0]?.word ?? ''));
   const parts = index?.rest.find(({ items }) => items)?.items ?? [];
-  const names = parts.map(([first]) => first?.text ?? '');
+  const names = parts.flatMap((part) => columnsOfPart(part, definitions));
   const isWhole = !index?.has('using hash') && parts.every((part) => !part.some(({ items }) => items));
   const isRequired = names.every((name) => columns.some((column) => column.name === name && !column.nullable));
   return index?.has('primary') || (isWhole && isRequired) ? names : [];
 }
 
 /** MariaDB's JSON is LONGTEXT with a check. */
-const isJson = (definitions: readonly Words[], name: string): boolean =>
-  definitions.some(({ rest }) => rest[0]?.text === name && rest.at(-1)?.items?.[0]?.[0]?.word === 'json_valid');
+function isJson(definitions: readonly Words[], name: string): boolean {
+  const [call, argument, more] = definitions.find(({ rest }) => rest[0]?.text === name)?.rest.at(-1)?.items?.[0] ?? [];
+  return call?.word === 'json_valid' && argument?.items?.[0]?.[0]?.text === name && !more;
+}
 
 export async function describeTable(site: Site, table: ListedTable): Promise<TableInfo> {
   const definitions = table.type === 'VIEW' ? [] : await definitionsOf(site, table);
@@ -113,6 +123,7 @@ export async function describeTable(site: Site, table: ListedTable): Promise<Tab
     charset,
     collation,
   }));
+  for (const { charset } of columns) if (charset) await site.charsets.learn(site.connection, charset);
   const [size] = await rowsOf<{ count: number | null }>(
     site.connection,
     `select table_rows as count from information_schema.tables where ${isThis}`,

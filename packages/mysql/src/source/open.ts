@@ -1,8 +1,8 @@
 import { type SourceContext, TailraceError } from '@tailrace/core';
 import { Backfill, refuseAll } from '@tailrace/relational';
-import { rowsOf } from '../connection/index.ts';
+import { errorNumberOf, rowsOf } from '../connection/index.ts';
 import { gtidsOf } from './binlog/gtids.ts';
-import { EventStream } from './binlog/stream.ts';
+import { CANNOT_SEND_LOG, EventStream, FIRST_OFFSET } from './binlog/stream.ts';
 import { Decoder } from './decoder.ts';
 import type { Settings } from './options.ts';
 import {
@@ -65,6 +65,16 @@ async function resume(site: Site, position: Position): Promise<Progress> {
   return { ...position, cursor: elsewhere(cursor), prepared: Object.fromEntries(prepared) };
 }
 
+/** MariaDB has no identity but a server_id, often the default, so another server may have GTIDs of the same numbers. */
+async function checkFile({ file, created }: Cursor, streamFrom: (from: Cursor) => Promise<EventStream>): Promise<void> {
+  try {
+    (await streamFrom({ file, created, offset: FIRST_OFFSET })).close();
+  } catch (error) {
+    // A file that was read to its end may have been purged.
+    if (errorNumberOf(error) !== CANNOT_SEND_LOG) throw error;
+  }
+}
+
 async function assemble(site: Site, context: SourceContext, release: () => void): Promise<Reader> {
   const position = positionIn(context.positions);
   if ((await checkServer(site)).problems.length > 0) refuseAll((await survey(site)).problems);
@@ -72,6 +82,9 @@ async function assemble(site: Site, context: SourceContext, release: () => void)
   const streamFrom = async (cursor: Cursor): Promise<EventStream> =>
     EventStream.open(await site.connectAgain(), cursor, site.server.isMariadb);
   const stream = await streamFrom(progress.cursor);
+  if (site.server.isMariadb && position?.server === identityOf(site) && stream.file !== position.cursor.file) {
+    await checkFile(position.cursor, streamFrom);
+  }
   const prepared = new PreparedTransactions(progress.prepared);
   await prepared.recover(streamFrom);
 

@@ -51,6 +51,8 @@ export type Tracking = {
   readonly tables: Readonly<Record<string, TableState>>;
   /** Tables that were captured once, so that targets may hold old rows of them. */
   readonly former: readonly string[];
+  /** Large character sets that the log may hold, though the tables have since been converted. */
+  readonly charsets: readonly string[];
 };
 
 /** So many changes of each table have been emitted from the transaction after the cursor. */

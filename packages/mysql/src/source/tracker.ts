@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SourceContext, TableSchema } from '@tailrace/core';
-import { type Backfill, type BackfillJob, mustReread, refuseAll } from '@tailrace/relational';
+import { type Backfill, type BackfillJob, mustReread, refuseAll, refuseUncovered } from '@tailrace/relational';
 import type { Cascade } from './cascades.ts';
 import { type Cursor, type Declarations, type Place, placeOf, type TableState, type Tracking } from './position.ts';
 import { backfillProblems } from './prerequisites.ts';
@@ -56,7 +56,7 @@ export class Tracker {
 
   /** To be stored in the position. It is replaced, never changed. */
   get tracking(): Tracking {
-    return this.#tracking ?? { rules: '', tables: {}, former: [] };
+    return this.#tracking ?? { rules: '', tables: {}, former: [], charsets: [] };
   }
 
   get tables(): ReadonlyMap<string, CapturedTable> {
@@ -137,7 +137,8 @@ export class Tracker {
       await sleep(wait);
       sees = await visibility.now();
     }
-    const found = await survey(site, this.#survey && new Set(this.#tables.keys()));
+    for (const charset of this.tracking.charsets) await site.charsets.learn(site.connection, charset);
+    const found = await survey(site, this.#tracking && new Set(Object.keys(this.#tracking.tables)));
     refuseAll(found.problems, this.#survey ? 'schema' : 'config');
     for (const { problem, remedy } of found.postponed)
       this.#warnOnce(`A new table is not captured yet: ${problem}. ${remedy}`);
@@ -159,7 +160,8 @@ export class Tracker {
       if (context.edits?.skipsBackfills) states[name] = { ...states[name], restarts: undefined };
       if (site.settings.cascades === 'ignore') states[name] = { ...states[name], cascades: [] };
     }
-    this.#tracking = { rules, tables: states, former: earlier.former.filter((name) => !states[name]) };
+    const former = earlier.former.filter((name) => !states[name]);
+    this.#tracking = { rules, tables: states, former, charsets: site.charsets.learned };
     for (const name of Object.keys(states)) if (!this.#tables.has(name)) this.#drop(name);
     this.#survey = found;
     this.catalogSees = sees;
@@ -172,8 +174,9 @@ export class Tracker {
   resolveDoubts(mark: string): TableEvent[] {
     const events: TableEvent[] = [];
     for (const [name, table] of this.#tables) {
-      const { rewritten, restarts } = this.tracking.tables[name] ?? {};
+      const { rewritten, restarts, hidden = [], columns } = this.tracking.tables[name] ?? {};
       if (!rewritten && !restarts) continue;
+      if (columns) refuseUncovered(table, table.info.columns, { hidden, shown: columns.map(([column]) => column) });
       this.#update(name, { rewritten: undefined, restarts: undefined });
       this.#announced.delete(name);
       if (!this.#exists(name)) this.#drop(name);
@@ -195,7 +198,7 @@ export class Tracker {
     this.settlesAt = undefined;
     this.revision++;
     return [...this.#tables].flatMap(([name, table]) => {
-      this.#update(name, { cascades: table.cascades });
+      this.#update(name, { cascades: table.cascades, hidden: table.excluded });
       return this.#adopt(name, table.schema, declarationsOf(table)) ?? [];
     });
   }

@@ -53,11 +53,16 @@ export function migrationTests(server, isMariadb) {
         'drop table t; create table t like old; insert into t select * from old',
         `alter table t partition by range (id) (partition a values less than (5), partition b values less than maxvalue);
          insert into t values (9, 'z', 'a', 9); alter table t truncate partition a`,
+        `alter table t partition by list (id) (partition a values in (5, 9)); insert into t values (5, 'y', 'a', 5);
+         alter table t reorganize partition a into (partition b values in (5))`,
+        'alter table t add twice int default null default 4',
         "set binlog_format = statement; update t set v = 's'; set binlog_format = row",
         'set binlog_row_image = minimal; update t set m = 0; set binlog_row_image = full',
         'set sql_log_bin = 0; alter table t add q int default 1; set sql_log_bin = 1; update t set m = 1',
         ...(isMariadb
           ? [
+              'alter table t add later int, alter later set default 5',
+              'alter table .t add dotted int default 1',
               'set statement lock_wait_timeout = 9 for alter table t add r int default 2',
               `create table plain (n int) engine myisam;
                begin; update t set m = 2; savepoint s; update t set m = 3; insert into plain values (1); rollback to s; commit`,
@@ -91,6 +96,7 @@ export function migrationTests(server, isMariadb) {
       );
       expect(await tap.drain()).toEqual([]);
       expect(tap.warnings).toEqual([expect.stringMatching(/not captured yet.*has no key/)]);
+      expect(await (await tap.open()).drain()).toEqual([]);
       await sql('alter table n add primary key (id)');
       expect(brief(await tap.drain())).toEqual(['snapshot 4']);
       await sql('insert into n values (5); drop table n');
@@ -109,6 +115,27 @@ export function migrationTests(server, isMariadb) {
       expect(tap.changes.map(({ after }) => after)).toEqual(Array(3).fill({ id: 1, e: 'a' }));
       await tap.open({ tables: ['t'] });
       expect(brief(await tap.drain())).toEqual(['truncate', 'ddl', 'snapshot 1']);
+    });
+
+    it('never let it through under the name that a copy of the table gave it', async () => {
+      const { sql, started } = await database(server, `${TABLE}; create table u like t`);
+      const tap = await started({ tables: { '*': { exclude: ['v'] } } });
+      await sql(`create table _t_gho like t; alter table _t_gho rename column v to w;
+        insert into _t_gho select * from t; rename table t to _t_del, _t_gho to t`);
+      await expect(tap.drain()).rejects.toThrow(/excluded column v of .*t may have become w/);
+      await (await tap.open({ tables: { '*': { exclude: ['v', 'w'] } } })).drain();
+      expect(tap.changes.flatMap(({ after }) => after ?? [])).toEqual(Array(2).fill({ id: 1, e: 'a' }));
+    });
+
+    if (!isMariadb) return;
+    it('take up a table whose key has a period', async () => {
+      const { sql, started } = await database(server, TABLE);
+      const tap = await started({ tables: ['*'] });
+      await sql(`create table n (id int, s date, e date, period for p (s, e), primary key (id, p without overlaps));
+        insert into n values (1, '2020-01-01', '2021-01-01')`);
+      expect(brief(await tap.drain())).toEqual(['snapshot 1,2021-01-01,2020-01-01']);
+      await sql('delete from n');
+      expect(brief(await tap.drain())).toEqual(['delete 1,2021-01-01,2020-01-01']);
     });
   });
 }

@@ -97,6 +97,19 @@ export function setupTests(server, isMariadb) {
       expect(() => mysqlSource({ url: `${url}?useSSL=true`, tables: ['t'] })).toThrow(/unknown parameter/);
     });
 
+    if (isMariadb) {
+      it('refuses a server of the same id that has the GTIDs in another file', async () => {
+        const { sql, started } = await database(server, TABLE);
+        const tap = await started();
+        await sql('flush binary logs');
+        const ours = structuredClone(tap.positions);
+        tap.positions.binlog.cursor.created -= 60;
+        await expect(tap.open()).rejects.toMatchObject(LOST);
+        tap.positions = ours;
+        expect(await (await tap.open()).drain()).toEqual([]);
+      });
+    }
+
     purgeTest(server);
 
     it('goes on after the server restarts, and stops once its log is reset', async () => {

@@ -48,7 +48,9 @@ const COMMON = [
   ['varchar(300) charset utf8mb4', 'text', ["'😀\\0\ufffd'", '😀\0\ufffd']],
   ['tinytext charset armscii8', 'text', ["'Հայ'", 'Հայ']],
   ['text charset gbk', 'text', ["'中文'", '中文']],
-  ['mediumtext charset sjis', 'text', ["'日本語'", '日本語']],
+  ['mediumtext charset sjis', 'text', ["'日本語'", '日本語'], ["'〜−‖ｱa¢'", '〜−‖ｱa¢'], ["x'8740'", '①']],
+  ['varchar(9) charset ujis', 'text', ["'〜ｱ丂a'", '〜ｱ丂a']],
+  ['varchar(9) charset gb2312', 'text', ["'中・―'", '中・―']],
   ['longtext charset utf16', 'text', ["'a😀'", 'a😀']],
   ['char(4) charset utf32', 'text', ["'é '", 'é']],
   ['varchar(4) charset utf8mb3', 'text', ["'ü'", 'ü']],
@@ -60,10 +62,12 @@ const COMMON = [
   ["enum('😀','b')", 'text', ['1', '😀']],
   [`enum(${MANY_LABELS})`, 'enum', ['300', 'l299']],
   ["set('r','w','x')", 'text', ["'x,r'", 'r,x'], ["''", '']],
+  ["set('','a')", 'text', ['3', 'a']],
   [`set(${MANY_LABELS.slice(0, 64)})`, 'text', ["'l0,l63'", 'l0,l63']],
 ];
 
 const MYSQL = [
+  ['varchar(9) charset gb18030', 'text', ["'中😀a'", '中😀a']],
   ['vector(2)', 'bytes', ["string_to_vector('[1,2]')", bytes('0000803f00000040')]],
   ['varchar(3) charset koi8r', 'text', ["'я'", 'я']],
   [
@@ -80,6 +84,7 @@ const MYSQL = [
 ];
 
 const MARIADB = [
+  [`longtext check (json_valid(c${COMMON.length}) or true)`, 'text', ["'{'", '{']],
   ['json', 'json', [`'{"b":1,  "a":2}'`, '{"b":1,  "a":2}']],
   [
     'uuid',
@@ -124,6 +129,14 @@ export function valueTests(server, isMariadb) {
       expect(logged[0].schema.columns.slice(1).map(({ type }) => type.kind)).toEqual(cases.map(([, kind]) => kind));
       await sql('delete from t');
       expect((await log.drain()).map(({ before }) => before)).toEqual(expected);
+    });
+
+    it('are read by the character set that they were written in, after a conversion', async () => {
+      const { sql, started } = await database(server, 'create table t (id varchar(3) primary key) charset sjis');
+      const tap = await started();
+      await tap.close();
+      await sql("insert into t values ('〜'); alter table t convert to charset utf8mb4");
+      expect((await (await tap.open()).drain()).map(({ key }) => key)).toEqual([{ id: '〜' }]);
     });
 
     it('have NULL for a zero date, if asked', async () => {

@@ -45,6 +45,21 @@ export function unmatchedExcludes(
     }));
 }
 
+/** Where only two definitions can be compared, an excluded column that was renamed looks like one gone and one new. */
+export function refuseUncovered(
+  { name: table, excluded }: { readonly name: string; readonly excluded: readonly string[] },
+  columns: readonly { readonly name: string }[],
+  earlier: { readonly hidden: readonly string[]; readonly shown: readonly string[] },
+): void {
+  const names = columns.map(({ name }) => name);
+  const gone = earlier.hidden.find((name) => !names.includes(name));
+  const fresh = names.filter((name) => ![earlier.shown, earlier.hidden, excluded].some((list) => list.includes(name)));
+  if (gone === undefined || fresh.length === 0) return;
+  throw new TailraceError('schema', `the excluded column ${gone} of ${table} may have become ${fresh.join(' or ')}`, {
+    remedy: 'Add what is new to exclude. A column that is another one can be taken out again after a run.',
+  });
+}
+
 /** The order of a backfill, so that a target with the same foreign keys can take it. Cycles are cut anywhere. */
 export function parentsFirst<Id, T extends { readonly parents: readonly Id[] }>(
   tables: readonly T[],

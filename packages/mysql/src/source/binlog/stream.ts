@@ -10,6 +10,8 @@ import { Wire } from './wire.ts';
 
 /** The error with which a server refuses a cursor, or says that its log is damaged. */
 export const CANNOT_SEND_LOG = 1236;
+/** Where a file's first event begins. */
+export const FIRST_OFFSET = 4;
 
 const HEARTBEAT_NANOSECONDS = 1e9;
 const SILENCE_MS = 60_000;
@@ -27,14 +29,14 @@ function dumpCommand({ file, offset, gtids }: Cursor, isMariadb: boolean): Buffe
     const head = Buffer.alloc(23);
     head.writeUInt8(DUMP_GTID);
     head.writeUInt32LE(serverId, 3);
-    head.writeUInt32LE(4, 11);
+    head.writeUInt32LE(FIRST_OFFSET, 11);
     head.writeUInt32LE(set.length, 19);
     return Buffer.concat([head, set]);
   }
   if (gtids === undefined && offset >= WRAP) throw changesLost('the server cannot resume beyond 4 GB of a log file');
   const head = Buffer.alloc(11);
   head.writeUInt8(DUMP);
-  head.writeUInt32LE(gtids === undefined ? offset : 4, 1);
+  head.writeUInt32LE(gtids === undefined ? offset : FIRST_OFFSET, 1);
   head.writeUInt32LE(serverId, 7);
   return Buffer.concat([head, Buffer.from(gtids === undefined ? file : '')]);
 }

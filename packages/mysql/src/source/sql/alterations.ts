@@ -48,9 +48,8 @@ function keepsValues(before: string, after: string): boolean {
 
 function hasValueInOldRows(words: Words): boolean {
   const isImplicitlyFilled = words.rest[0]?.word === 'timestamp' && !words.has('null');
-  return (
-    isImplicitlyFilled || words.has('not null', ...COMPUTED) || (words.has('default') && !words.has('default null'))
-  );
+  const hasDefault = words.rest.some(({ word }, i, all) => word === 'default' && all[i + 1]?.word !== 'null');
+  return isImplicitlyFilled || hasDefault || words.has('not null', ...COMPUTED);
 }
 
 /** `isStrict`: the session would have refused a value that does not fit, and not cut it short. */
@@ -85,9 +84,19 @@ export function alterationOf(
     return isIntact ? undefined : `the column ${from} was redefined`;
   }
 
+  /** MariaDB fills a column with the default that the same statement gives it. */
+  function setDefault(words: Words): string | undefined {
+    words.take('column');
+    if (words.take('if')) words.take('exists');
+    const name = words.name();
+    const isNew = !isHidden(name) && !table.columns.some(([own]) => isSameName(own, name));
+    return isNew && words.has('set default') ? `the column ${name} was added with a value` : undefined;
+  }
+
   function apply(words: Words): string | undefined {
     const verb = words.name().toLowerCase();
     if (verb === 'convert') return words.has('utf8mb4') ? undefined : 'its text was converted';
+    if (verb === 'alter') return setDefault(words);
     if (!['add', 'drop', 'modify', 'change', 'rename'].includes(verb)) return undefined;
     const isColumn = words.take('column') || verb === 'modify' || verb === 'change';
     if (!isColumn && NOT_COLUMNS.includes(words.rest[0]?.word ?? '')) {

@@ -18,8 +18,11 @@ export type Effect =
 
 const WRITING_VERBS = ['insert', 'replace', 'update', 'delete', 'load', 'select', 'with', 'do', 'call', '('];
 const TABLE_VERBS = ['alter', 'create', 'drop', 'rename', 'truncate', 'repair'];
+const BEFORE_TABLE = ['table', 'exists', 'to', 'on', ','];
 const MOVES_ROWS = ['drop', 'truncate', 'exchange', 'convert', 'repair'].map((verb) => `${verb} partition`);
 const SWAPS_FILES = ['convert table', 'discard', 'import'];
+
+const listsValues = (partition: readonly Token[]): boolean => new Words(partition).has('values in');
 
 /** Without MariaDB's `SET STATEMENT variable = value FOR`. */
 function* ownTokens(sql: string, dialect: Dialect): Generator<Token> {
@@ -43,11 +46,14 @@ function alterEffect([head = [], ...others]: readonly Token[][], database: strin
   let reason = dropsRows ? 'ALTER IGNORE TABLE may have dropped rows' : undefined;
   for (const clause of clauses.map((tokens) => new Words(tokens))) {
     const [verb, object] = clause.rest.map(({ word }) => word);
+    // Rows whose value is in none of the new lists are dropped without a word.
+    const relists = verb === 'reorganize' && clauses.flat().some(({ items }) => items?.some(listsValues));
     if (
+      relists ||
       MOVES_ROWS.includes(`${verb} ${object}`) ||
       SWAPS_FILES.some((start) => `${verb} ${object}`.startsWith(start))
     ) {
-      reason = 'a partition or tablespace was emptied, dropped or exchanged';
+      reason = 'a partition or tablespace was emptied, dropped, exchanged or given other values';
       if (clause.skipPast('table')) tables.push(clause.table(database));
     } else if (clause.take('rename') && !clause.take('column', 'index', 'key')) {
       reason = 'it was renamed, or another table took its name';
@@ -72,7 +78,10 @@ export function effectOf(sql: string, database: string, dialect: Dialect): Effec
   }
   if (!TABLE_VERBS.includes(verb)) return { type: 'none' };
 
-  const tokens = [...ownTokens(sql, dialect)];
+  // MariaDB takes `.name` for a table of the session's database.
+  const tokens = [...ownTokens(sql, dialect)].filter(
+    ({ word }, i, all) => word !== '.' || !BEFORE_TABLE.includes(all[i - 1]?.word ?? ''),
+  );
   const words = new Words(tokens.slice(1));
   const replaces = verb === 'create' && words.take('or') && words.take('replace');
   if ((verb === 'drop' || replaces) && words.take('database', 'schema')) {

@@ -94,7 +94,12 @@ function uncompressedCell({ declaration, charset, labels, width }: LoggedColumn)
       return (buffer, start) => values[buffer.readUIntLE(start, width)] ?? refuse('it is none of its labels');
     }
     case 'set':
-      return (buffer, start) => labels.filter((_, i) => (buffer.readUInt8(start + (i >> 3)) >> (i & 7)) & 1).join();
+      // The server writes no comma after an empty label that comes first.
+      return (buffer, start) =>
+        labels
+          .filter((_, i) => (buffer.readUInt8(start + (i >> 3)) >> (i & 7)) & 1)
+          .join()
+          .replace(/^,/, '');
     case 'json':
       return charset?.read ?? loggedJson;
     case 'uuid':

@@ -33,10 +33,58 @@ function multiByte(name: string): Charset['read'] {
   };
 }
 
+/** The server and the library disagree on some characters of these, such as the wave dash. */
+const EAST_ASIAN = ['big5', 'cp932', 'eucjpms', 'euckr', 'gb18030', 'gb2312', 'gbk', 'sjis', 'ujis'];
+const EUC_THREE_BYTES = 0x8f;
+const isEuc = (name: string): boolean => name === 'ujis' || name === 'eucjpms';
+
+/** The server's reading of each character of up to three bytes, by those bytes as a number. */
+async function charactersOf(connection: Connection, name: string): Promise<Map<number, string>> {
+  const bytes = `(select ${[...EVERY_BYTE].map((byte) => `${byte} as n`).join(' union all select ')})`;
+  const codes = [
+    'select n as code from bytes',
+    'select a.n * 256 + b.n from bytes a, bytes b where a.n > 128 and b.n >= 64',
+    ...(isEuc(name)
+      ? [`select ${EUC_THREE_BYTES << 16} + a.n * 256 + b.n from bytes a, bytes b where a.n > 160 and b.n > 160`]
+      : []),
+  ];
+  const rows = await rowsOf<{ code: number; text: string | null }>(
+    connection,
+    `with bytes as ${bytes} select code, convert(convert(char(code) using ${name}) using utf8mb4) as text
+     from (${codes.join(' union all ')}) as codes`,
+  );
+  const characters = new Map<number, string>();
+  for (const { code, text } of rows) {
+    const isUnassigned = text === '\ufffd' || (text === '?' && code !== QUESTION_MARK);
+    if (text && [...text].length === 1 && !isUnassigned) characters.set(code, text);
+  }
+  return characters;
+}
+
+/** A character that the server stores and cannot convert is left to the library. */
+function eastAsian(name: string, characters: ReadonlyMap<number, string>): Charset['read'] {
+  const library = multiByte(name);
+  const sizeOf = (first: number, second = 0): number => {
+    if (characters.has(first)) return 1;
+    if (name === 'gb18030' && second < 0x40) return 4;
+    return first === EUC_THREE_BYTES && isEuc(name) ? 3 : 2;
+  };
+  return (buffer, start, end) => {
+    const pieces: string[] = [];
+    for (let at = start, size = 0; at < end; at += size) {
+      size = Math.min(sizeOf(buffer.readUInt8(at), buffer[at + 1]), end - at);
+      pieces.push(characters.get(buffer.readUIntBE(at, size)) ?? library(buffer, at, at + size));
+    }
+    return pieces.join('');
+  };
+}
+
 /** The server's character sets. Text is read as it is stored, by the same code from the log and from a table. */
 export class Charsets {
   readonly #byName = new Map<string, Charset>();
   readonly #names = new Map<number, string>();
+  /** Those that `learn` has asked the server about. */
+  learned: readonly string[] = [];
 
   static async load(connection: Connection, { isMariadb, version }: Server): Promise<Charsets> {
     const charsets = new Charsets();
@@ -63,6 +111,13 @@ export class Charsets {
     );
     for (const { id, name } of collations) charsets.#names.set(id, name);
     return charsets;
+  }
+
+  /** Call it before reading text in a character set. The large ones take too long to ask about unless they are used. */
+  async learn(connection: Connection, name: string): Promise<void> {
+    if (!EAST_ASIAN.includes(name) || this.learned.includes(name)) return;
+    this.#byName.set(name, { ...this.named(name), read: eastAsian(name, await charactersOf(connection, name)) });
+    this.learned = [...this.learned, name];
   }
 
   named(name: string): Charset {
