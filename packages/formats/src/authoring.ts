@@ -3,7 +3,7 @@
 export { type DatumReader, datumReader } from './avro/datum.ts';
 export { type Guard, guardFor } from './avro/guard.ts';
 export { reasonOf, type TypeRules, typeOf } from './avro/types.ts';
-export { Branch, viewReader } from './avro/view.ts';
+export { Branch, Span, viewReader } from './avro/view.ts';
 export * from './changes/build.ts';
 export * from './changes/capture.ts';
 export * from './changes/declared.ts';

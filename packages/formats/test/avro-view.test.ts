@@ -1,4 +1,4 @@
-import { Branch, datumReader, typeOf, viewReader } from '@tailrace/formats/authoring';
+import { Branch, datumReader, Span, typeOf, viewReader } from '@tailrace/formats/authoring';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { varint } from './support/messages.ts';
@@ -43,21 +43,25 @@ function outcome(read) {
   }
 }
 
+/** A viewed value as avsc gives it. */
+function built(value) {
+  if (value instanceof Span) return value.message.subarray(value.start, value.end);
+  if (value instanceof Branch) return { [value.name]: built(value.value) };
+  if (Array.isArray(value) || Object(value) !== value) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, built(member)]));
+}
+
 describe('viewReader', () => {
   it('reads and refuses what datumReader does', () => {
     const [view, datum] = [viewReader(EVENT, ['names', 'tags']), datumReader(EVENT)];
-    const asViewed = ({ id, cell, ...rest }) => ({
-      ...rest,
-      id: Number.isSafeInteger(Number(id)) ? Number(id) : id,
-      cell: cell && new Branch(...Object.entries(cell)[0]),
-    });
+    const asViewed = ({ id, ...rest }) => ({ ...rest, id: Number.isSafeInteger(Number(id)) ? Number(id) : id });
     const agree = fc.property(events, fc.nat(), fc.nat(255), (event, at, byte) => {
       const whole = EVENT.toBuffer(event);
       const place = at % whole.length;
       const damaged = Buffer.from(whole).fill(byte, place, place + 1);
-      expect(view(whole)).toEqual(asViewed(datum(whole, 0)));
+      expect(built(view(whole))).toEqual(asViewed(datum(whole, 0)));
       for (const message of [damaged, whole.subarray(0, place), Buffer.concat([whole, whole])]) {
-        expect(outcome(() => view(message))).toEqual(outcome(() => asViewed(datum(message, 0))));
+        expect(outcome(() => built(view(message)))).toEqual(outcome(() => asViewed(datum(message, 0))));
       }
     });
     fc.assert(agree, { seed: 1, numRuns: 500 });

@@ -16,6 +16,19 @@ export class Branch {
   }
 }
 
+/** Where a value's bytes lie in the message. A Buffer for each would cost more than reading them does. */
+export class Span {
+  readonly message: Buffer;
+  readonly start: number;
+  readonly end: number;
+
+  constructor(message: Buffer, start: number, end: number) {
+    this.message = message;
+    this.start = start;
+    this.end = end;
+  }
+}
+
 type Read = (cursor: Cursor, depth: number) => unknown;
 
 const REMEMBERED = 8;
@@ -40,7 +53,7 @@ const PRIMITIVES: Readonly<Record<string, Read>> = {
   'abstract:long': long,
   float: (cursor) => cursor.bytes.readFloatLE(cursor.skip(4)),
   double: (cursor) => cursor.bytes.readDoubleLE(cursor.skip(8)),
-  bytes: (cursor) => cursor.bytes.subarray(cursor.sized(), cursor.position),
+  bytes: (cursor) => new Span(cursor.bytes, cursor.sized(), cursor.position),
 };
 
 /** Many a field holds what it held in the last message. */
@@ -101,7 +114,7 @@ function compile(type: Type, records: Map<Type, Read>): Read {
   if (type instanceof types.RecordType) return records.get(type) ?? compileRecord(type, records);
   if (type instanceof types.LogicalType) return compile(type.underlyingType, records);
   if (type instanceof types.FixedType)
-    return (cursor) => cursor.bytes.subarray(cursor.skip(type.size), cursor.position);
+    return (cursor) => new Span(cursor.bytes, cursor.skip(type.size), cursor.position);
   if (type instanceof types.EnumType) return (cursor) => type.symbols[cursor.index(type.symbols.length)];
   if (type instanceof types.ArrayType) {
     const read = compile(type.itemsType, records);
@@ -129,7 +142,7 @@ function compile(type: Type, records: Map<Type, Read>): Read {
 
 /**
  * Reads a record of a `typeOf` type in one pass, with the checks of `datumReader`, for a format that makes changes of it.
- * Bytes are views on the message, a long is a number wherever one is exact, and logical types stay as their carriers.
+ * Bytes are a `Span`, a long is a number wherever one is exact, and logical types stay as their carriers.
  * Messages that agree in a `recurring` field share its value.
  */
 export function viewReader(type: types.RecordType, recurring?: readonly string[]): (message: Buffer) => unknown {

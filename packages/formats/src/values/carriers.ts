@@ -64,7 +64,9 @@ export function asBigInt(raw: unknown): bigint {
 }
 
 export function asInt64(raw: unknown): bigint {
-  if (typeof raw === 'string' && SHORT_INTEGER.test(raw)) return BigInt(raw);
+  if (Number.isSafeInteger(raw)) return BigInt(raw as number);
+  // A double holds 15 digits exactly, and is the faster way to a bigint.
+  if (typeof raw === 'string' && SHORT_INTEGER.test(raw)) return BigInt(raw.length <= 15 ? Number(raw) : raw);
   const integer = asBigInt(raw);
   return BigInt.asIntN(64, integer) === integer ? integer : refuse('it does not fit 64 bits');
 }

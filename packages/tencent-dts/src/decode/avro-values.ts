@@ -2,29 +2,35 @@ import {
   askFor,
   asMembers,
   asString,
-  charsetReader,
+  Branch,
   type Field,
   isMembers,
   type Members,
   memberOf,
   quoted,
   refuse,
+  Span,
 } from '@tailrace/formats/authoring';
 import { type Cell, textCharset } from './entry.ts';
 import { type CellReader, fractionText, instantText } from './record.ts';
+import { textIn } from './text.ts';
 
 export type MillisUnit = 'ms' | 'us';
 
-type Branch = (value: unknown, field: Field) => Cell;
+type ValueType = (value: unknown, field: Field) => Cell;
 
 const CLOCK_MEMBERS = new Set(['timestamp', 'year', 'month', 'day', 'hour', 'minute', 'second']);
+const TWO_DIGITS = Array.from({ length: 60 }, (_, part) => String(part).padStart(2, '0'));
 
-const sentText: Branch = (value) => asString(asMembers(value).value);
+const sentText: ValueType = (value) => asString(asMembers(value).value);
 
 function packed({ value }: Members, { type }: Field, charset: string): Cell {
-  if (!(value instanceof Uint8Array)) return refuse('its value is not bytes');
-  return type.kind === 'bytes' ? value : charsetReader(charset)(value);
+  if (!(value instanceof Span)) return refuse('its value is not bytes');
+  const { message, start, end } = value;
+  return type.kind === 'bytes' ? message.subarray(start, end) : textIn(message, start, end, charset);
 }
+
+const character = (value: Members, field: Field): Cell => packed(value, field, textCharset(asString(value.charset)));
 
 function float(value: unknown): string {
   const number = asMembers(value).value;
@@ -51,27 +57,29 @@ function microsecondsOf(value: Members, unit: MillisUnit | undefined): number {
   return refuse('its fraction is not within a second', 'Check millisUnit.');
 }
 
-function digits(value: Members, name: string, length = 2): string {
-  const part = value[name];
-  if (typeof part === 'number' && part >= 0) return String(part).padStart(length, '0');
-  return refuse(`its ${name} is missing or negative`);
+function digits(part: unknown, name: string, length = 2): string {
+  if (!(typeof part === 'number' && part >= 0)) return refuse(`its ${name} is missing or negative`);
+  return (length === 2 && TWO_DIGITS[part]) || String(part).padStart(length, '0');
 }
+
+const date = ({ year, month, day }: Members): string =>
+  `${digits(year, 'year', 4)}-${digits(month, 'month')}-${digits(day, 'day')}`;
+
+const clock = ({ hour, minute, second }: Members): string =>
+  `${digits(hour, 'hour')}:${digits(minute, 'minute')}:${digits(second, 'second')}`;
 
 function dateTime(value: Members, { type }: Field, unit: MillisUnit | undefined): string {
   const fraction = fractionText(microsecondsOf(value, unit));
-  const date = (): string => `${digits(value, 'year', 4)}-${digits(value, 'month')}-${digits(value, 'day')}`;
-  const clock = (): string =>
-    `${digits(value, 'hour')}:${digits(value, 'minute')}:${digits(value, 'second')}${fraction}`;
   switch (type.kind) {
     case 'int16':
-      return digits(value, 'year', 1);
+      return digits(value.year, 'year', 1);
     case 'date':
-      return date();
+      return date(value);
     case 'time':
     case 'interval':
-      return clock();
+      return clock(value) + fraction;
     case 'timestamp':
-      return `${date()} ${clock()}`;
+      return `${date(value)} ${clock(value)}${fraction}`;
     default:
       return refuse(`a DateTime cannot be read as ${type.kind}`);
   }
@@ -79,20 +87,20 @@ function dateTime(value: Members, { type }: Field, unit: MillisUnit | undefined)
 
 /** Reads a value by the name of its branch in the schema's union of value types. */
 export function avroCells(unit: MillisUnit | undefined): CellReader {
-  const branches: Readonly<Record<string, Branch>> = {
+  const branches: Readonly<Record<string, ValueType>> = {
     Integer: sentText,
     Decimal: sentText,
     TextObject: sentText,
     Float: float,
-    Character: (value, field) => packed(asMembers(value), field, textCharset(asString(asMembers(value).charset))),
+    Character: (value, field) => character(asMembers(value), field),
     BinaryObject: (value, field) => packed(asMembers(value), field, 'utf8'),
     Timestamp: (value) => instantText(Number(asMembers(value).timestamp), microsecondsOf(asMembers(value), unit)),
     DateTime: (value, field) => dateTime(asMembers(value), field, unit),
     EmptyObject: (value) => (value === 'NULL' || isMembers(value) ? null : refuse('it is an EmptyObject but not NULL')),
   };
-  const byFullName = new Map<string, Branch>();
+  const byFullName = new Map<string, ValueType>();
 
-  function branchNamed(fullName: string): Branch {
+  function typeNamed(fullName: string): ValueType {
     const name = fullName.slice(fullName.lastIndexOf('.') + 1);
     const branch = memberOf(branches, name) ?? refuse(`its value type ${quoted(name)} is unknown`);
     byFullName.set(fullName, branch);
@@ -100,8 +108,7 @@ export function avroCells(unit: MillisUnit | undefined): CellReader {
   }
 
   return (raw, field) => {
-    const [fullName] = typeof raw === 'object' ? Object.keys(raw as object) : [];
-    if (fullName === undefined) return refuse("it is not one of the schema's value types");
-    return (byFullName.get(fullName) ?? branchNamed(fullName))((raw as Members)[fullName], field);
+    if (!(raw instanceof Branch)) return refuse("it is not one of the schema's value types");
+    return (byFullName.get(raw.name) ?? typeNamed(raw.name))(raw.value, field);
   };
 }

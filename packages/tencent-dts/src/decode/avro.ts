@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { messageText, TailraceError } from '@tailrace/core';
-import { datumReader, reasonOf, typeOf } from '@tailrace/formats/authoring';
-import avsc, { type Type } from 'avsc';
+import { reasonOf, typeOf, viewReader } from '@tailrace/formats/authoring';
+import avsc, { type types } from 'avsc';
 import { avroCells, type MillisUnit } from './avro-values.ts';
 import type { WireFormat } from './entry.ts';
 import { entryOfRecord } from './record.ts';
@@ -9,7 +9,7 @@ import { entryOfRecord } from './record.ts';
 const NEEDED_FIELDS = ['id', 'messageType', 'schemaName', 'tableName', 'columns', 'oldColumns', 'newColumns', 'sql'];
 
 /** The vendor's file is a list of types, which Avro reads as a union. */
-function recordIn(file: string | URL): Type {
+function recordIn(file: string | URL): types.RecordType {
   const whole = typeOf([messageText(readFileSync(file))], { logical: false, defaults: false });
   const isList = whole instanceof avsc.types.WrappedUnionType || whole instanceof avsc.types.UnwrappedUnionType;
   const record = (isList ? whole.types : [whole]).find(({ name = '' }) => /(^|\.)Record$/.test(name));
@@ -21,10 +21,10 @@ function recordIn(file: string | URL): Type {
 
 export function avroFormat(schemaFile: string | URL, millisUnit: MillisUnit | undefined): WireFormat {
   try {
-    const [read, cellOf] = [datumReader(recordIn(schemaFile)), avroCells(millisUnit)];
+    const [read, cellOf] = [viewReader(recordIn(schemaFile), ['columns']), avroCells(millisUnit)];
     return {
       segment: (data) => ({ index: 0, total: 1, data }),
-      entries: (data) => [entryOfRecord(read(data, 0), data, cellOf)],
+      entries: (data) => [entryOfRecord(read(data), data, cellOf)],
     };
   } catch (cause) {
     throw new TailraceError('config', `cannot use the Avro schema in ${schemaFile}: ${reasonOf(cause)}`, {

@@ -21,8 +21,14 @@ export interface Place {
   readonly time: number;
 }
 
+/** What something was decoded from. Its bytes are asked for only if it is at fault. */
+export interface Packed {
+  readonly size: number;
+  readonly bytes: Buffer;
+}
+
 /** One event of the source's log, whatever the format. */
-export interface Entry extends Place {
+export interface Entry extends Place, Packed {
   readonly kind: EntryKind;
   readonly isPostgres: boolean;
   readonly server: number;
@@ -34,7 +40,6 @@ export interface Entry extends Place {
   /** Whether the server keeps table names in lower case, if the message says. */
   readonly foldsNames: boolean | undefined;
   readonly rows: Rows | undefined;
-  readonly bytes: Buffer;
 }
 
 export interface SentColumn {

@@ -1,10 +1,11 @@
 import { crc32 } from 'node:zlib';
 import { type Field, quoted, refuse, within } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
-import protobuf, { type Reader } from 'protobufjs/light.js';
+import type { Reader } from 'protobufjs/light.js';
 import { type Cell, type RowKind, type Rows, type SentColumn, textCharset } from './entry.ts';
-import { enter, integerTag, passSized, RecurringText, sizedTag, skipField, textIn } from './protobuf-fields.ts';
+import { enter, integerTag, passSized, RecurringText, sizedTag, skipField } from './protobuf-fields.ts';
 import { typeNamed } from './protobuf-schema.ts';
+import { shortInteger, textIn } from './text.ts';
 
 const COLUMNS = typeNamed('Columns');
 const KINDS = ['insert', 'update', 'delete'] as const;
@@ -14,39 +15,31 @@ const [DATA_TYPE, CHARSET, TEXT, BYTES] = [integerTag(1), sizedTag(2), sizedTag(
 const TYPES = { nil: 0, bytes: 11, string: 13, notSent: 14 };
 const MAX_COLUMNS = 10_000;
 const MAX_ROWS = 1_000_000;
-const EXACT_DIGITS = 15;
 const charsets = new RecurringText();
 
-/** Every entry repeats its table's columns, so they are decoded once and known again by their bytes. */
-const knownColumns = new LRUCache<string, readonly SentColumn[]>({
-  maxSize: 4 * 2 ** 20,
-  sizeCalculation: (columns, packed) => packed.length + 64 * (columns.length + 1),
-});
-
-let last: { packed: string; columns: readonly SentColumn[] } | undefined;
-
-function columnsIn(bytes: Buffer, start: number, end: number): readonly SentColumn[] {
-  const packed = bytes.toString('latin1', start, end);
-  if (packed === last?.packed) return last.columns;
-  let columns = knownColumns.get(packed);
-  if (!columns) {
-    ({ columns } = COLUMNS.decode(bytes.subarray(start, end)) as unknown as { columns: SentColumn[] });
-    knownColumns.set(packed, columns);
-  }
-  last = { packed, columns };
-  return columns;
+interface KnownColumns {
+  readonly packed: Buffer;
+  readonly columns: readonly SentColumn[];
 }
 
-/** The number that some digits spell, if they are few enough to be exact. */
-function shortInteger(bytes: Buffer, start: number, end: number): number | undefined {
-  if (start === end || end - start > EXACT_DIGITS) return undefined;
-  let integer = 0;
-  for (let at = start; at < end; at++) {
-    const digit = (bytes[at] as number) - 0x30;
-    if (digit < 0 || digit > 9) return undefined;
-    integer = integer * 10 + digit;
+/** Every entry repeats its table's columns, so they are decoded once and known again by their bytes. */
+const knownColumns = new LRUCache<string, KnownColumns>({
+  maxSize: 4 * 2 ** 20,
+  sizeCalculation: ({ columns, packed }) => 2 * packed.length + 64 * (columns.length + 1),
+});
+
+let last: KnownColumns | undefined;
+
+function columnsIn(bytes: Buffer, start: number, end: number): readonly SentColumn[] {
+  if (last?.packed.compare(bytes, start, end) === 0) return last.columns;
+  const key = bytes.toString('latin1', start, end);
+  last = knownColumns.get(key);
+  if (!last) {
+    const packed = Buffer.alloc(key.length, key, 'latin1');
+    last = { packed, columns: (COLUMNS.decode(packed) as unknown as { columns: SentColumn[] }).columns };
+    knownColumns.set(key, last);
   }
-  return integer;
+  return last.columns;
 }
 
 /** Reads one `Data` message, which ends at `reader.len`. */
@@ -87,11 +80,15 @@ export class PackedRows implements Rows {
   readonly kind: RowKind;
   readonly columns: readonly SentColumn[];
   readonly #reader: Reader;
+  readonly #start: number;
+  readonly #end: number;
   /** The start and the end of each row. */
   readonly #bounds: number[] = [];
 
-  constructor(bytes: Buffer) {
-    const reader = protobuf.Reader.create(bytes);
+  /** Reads up to `reader.len`. The entries of a message share its reader, so each use sets its bounds. */
+  constructor(reader: Reader) {
+    this.#start = reader.pos;
+    this.#end = reader.len;
     let kind = 0;
     let columns = 0;
     let start = 0;
@@ -111,7 +108,7 @@ export class PackedRows implements Rows {
     }
     if (columns === 0 || columns > MAX_COLUMNS) refuse(`an entry has ${columns} columns, not 1 to ${MAX_COLUMNS}`);
     this.kind = KINDS[kind] ?? refuse(`its DML type ${kind} is unknown`);
-    this.columns = columnsIn(bytes, start, end);
+    this.columns = columnsIn(reader.buf as Buffer, start, end);
     this.#reader = reader;
   }
 
@@ -121,7 +118,7 @@ export class PackedRows implements Rows {
 
   /** One statement can write equal rows to a table without a key. */
   get digest(): number {
-    return this.columns.some(({ isKey }) => isKey) ? crc32(this.#reader.buf) : 0;
+    return this.columns.some(({ isKey }) => isKey) ? crc32(this.#reader.buf.subarray(this.#start, this.#end)) : 0;
   }
 
   cells(row: number, image: 'old' | 'new', fields: readonly Field[]): Cell[] {

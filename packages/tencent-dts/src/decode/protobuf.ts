@@ -67,14 +67,19 @@ class ReadEntry implements Entry {
   statement = '';
   rows: PackedRows | undefined;
   readonly foldsNames = undefined;
-  readonly bytes: Buffer;
+  readonly size: number;
+  readonly #message: Buffer;
+  readonly #start: number;
 
-  constructor(bytes: Buffer) {
-    this.bytes = bytes;
-    const reader = protobuf.Reader.create(bytes);
+  /** Reads up to `reader.len`. */
+  constructor(reader: Reader) {
+    const end = reader.len;
+    this.size = end - reader.pos;
+    this.#message = reader.buf as Buffer;
+    this.#start = reader.pos;
     let messageType: number | undefined;
     let event: Event | undefined;
-    for (; reader.pos < bytes.length; reader.len = bytes.length) {
+    for (; reader.pos < end; reader.len = end) {
       const tag = reader.uint32();
       if (tag === HEADER) messageType = this.#readHeader(enter(reader));
       else if (tag === EVENT) event = this.#readEvent(enter(reader));
@@ -94,6 +99,10 @@ class ReadEntry implements Entry {
       this.file = event.checkpoint.fileName;
       this.position = countOfLong(event.checkpoint.position);
     }
+  }
+
+  get bytes(): Buffer {
+    return this.#message.subarray(this.#start, this.#start + this.size);
   }
 
   /** Returns the message type. */
@@ -118,10 +127,10 @@ class ReadEntry implements Entry {
 
   /** Keeps its rows, or returns an event that has none. */
   #readEvent(reader: Reader): Event | undefined {
-    const start = reader.pos;
-    while (reader.pos < reader.len) {
+    const { pos: start, len: end } = reader;
+    for (; reader.pos < end; reader.len = end) {
       const tag = reader.uint32();
-      if (tag === DML) this.rows = new PackedRows(reader.bytes() as Buffer);
+      if (tag === DML) this.rows = new PackedRows(enter(reader));
       else skipField(reader, tag);
     }
     if (this.rows) return undefined;
@@ -133,10 +142,10 @@ class ReadEntry implements Entry {
 function entries(data: Buffer): Entry[] {
   const found: Entry[] = [];
   try {
-    for (const reader = protobuf.Reader.create(data); reader.pos < reader.len; ) {
+    for (const reader = protobuf.Reader.create(data); reader.pos < data.length; reader.len = data.length) {
       const tag = reader.uint32();
       if (tag !== ITEM) skipField(reader, tag);
-      else if (found.push(new ReadEntry(reader.bytes() as Buffer)) > MAX_ENTRIES) {
+      else if (found.push(new ReadEntry(enter(reader))) > MAX_ENTRIES) {
         refuse(`it has more than ${MAX_ENTRIES} entries`);
       }
     }

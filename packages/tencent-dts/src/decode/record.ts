@@ -29,6 +29,7 @@ function text(raw: unknown, name: string): string {
 function count(raw: unknown, name: string): Count {
   if (isMissing(raw) || raw === '') return 0;
   if ((typeof raw === 'bigint' || Number.isSafeInteger(raw)) && (raw as Count) >= 0) return countOf(raw as Count);
+  if (typeof raw === 'string' && /^\d{1,15}$/.test(raw)) return Number(raw);
   // A position may be followed by the number of its file.
   const digits = typeof raw === 'string' ? /^(\d{1,20})(?:@\d+)?$/.exec(raw)?.[1] : undefined;
   return digits === undefined ? refuse(`its ${name} is not a whole number`) : countOf(digits);
@@ -37,11 +38,18 @@ function count(raw: unknown, name: string): Count {
 const isColumn = (raw: unknown): raw is SentColumn =>
   isMembers(raw) && typeof raw.name === 'string' && typeof raw.originalType === 'string';
 
+/** The Avro rows of one table share a list, which needs checking only once. */
+let checked: readonly SentColumn[] = [];
+
 function columnsOf({ columns, pkNames }: Members): readonly SentColumn[] {
+  if (columns === checked) return checked;
   if (!Array.isArray(columns) || columns.length === 0 || !columns.every(isColumn)) {
     return refuse('its columns are not a list of { name, originalType, isKey }');
   }
-  if (columns.every(({ isKey }) => typeof isKey === 'boolean')) return columns;
+  if (columns.every(({ isKey }) => typeof isKey === 'boolean')) {
+    checked = columns;
+    return columns;
+  }
   const key: unknown[] = Array.isArray(pkNames) ? pkNames : refuse('it has neither isKey for each column nor pkNames');
   return columns.map(({ name, originalType }) => ({ name, originalType, isKey: key.includes(name) }));
 }
@@ -50,17 +58,19 @@ class OneRow implements Rows {
   readonly count = 1;
   readonly digest = 0;
   readonly columns: readonly SentColumn[];
-  readonly #record: Members;
+  readonly #old: unknown;
+  readonly #new: unknown;
   readonly #read: CellReader;
 
   constructor(record: Members, read: CellReader) {
     this.columns = columnsOf(record);
-    this.#record = record;
+    this.#old = record.oldColumns;
+    this.#new = record.newColumns;
     this.#read = read;
   }
 
   cells(_row: number, image: 'old' | 'new', fields: readonly Field[]): Cell[] {
-    const values = (image === 'old' ? this.#record.oldColumns : this.#record.newColumns) ?? [];
+    const values = (image === 'old' ? this.#old : this.#new) ?? [];
     if (!Array.isArray(values)) return refuse(`its ${image}Columns is not a list`);
     return values.map((raw, index) => {
       const field = fields[index] ?? refuse(`it has more values than its ${fields.length} columns`);
@@ -82,7 +92,10 @@ export function entryOfRecord(record: unknown, bytes: Buffer, read: CellReader):
     return refuse('it is not a record with a messageType', "Check that the format option is the task's format.");
   }
   const { messageType, transactionId } = record;
-  const kind = memberOf(KINDS, messageType.toUpperCase()) ?? refuse(`its type ${quoted(messageType)} is unknown`);
+  const kind =
+    memberOf(KINDS, messageType) ??
+    memberOf(KINDS, messageType.toUpperCase()) ??
+    refuse(`its type ${quoted(messageType)} is unknown`);
   if (count(record.version, 'version') > 1) refuse('its version is above 1, the only one that is known');
   if (count(record.total, 'total') > 1) refuse('it is a part of a split record, which this format should not have');
   const time = count(record.timestamp, 'timestamp');
@@ -102,6 +115,7 @@ export function entryOfRecord(record: unknown, bytes: Buffer, read: CellReader):
     statement: text(record.sql, 'sql'),
     foldsNames: kind === 'ddl' ? foldsNames(record.tags) : undefined,
     rows: kind === 'insert' || kind === 'update' || kind === 'delete' ? new OneRow(record, read) : undefined,
+    size: bytes.length,
     bytes,
   };
 }

@@ -10,19 +10,18 @@ import {
   type Layout,
   Layouts,
   type mysqlOptions,
-  quoted,
   refuse,
   requireWhole,
   type Stamp,
   tableName,
   update,
-  within,
   withoutDoubtfulNulls,
 } from '@tailrace/formats/authoring';
 import { LRUCache } from 'lru-cache';
 import type { z } from 'zod';
 import { ColumnReaders } from './columns.ts';
 import type { Cell, Entry, Rows, SentColumn } from './entry.ts';
+import { type RowBuilder, rowBuilder } from './row-builder.ts';
 
 export type TableSettings = z.output<typeof mysqlOptions> & CaptureSettings;
 
@@ -43,8 +42,7 @@ export class Table {
   /** For a change that lacks a column, whose schema must not promise whole rows. */
   readonly #partial: () => Layout;
   readonly #fields: readonly Field[];
-  /** Copying a row of NULLs is faster than adding each column to an empty one. */
-  readonly #nulls: Row;
+  readonly #build: RowBuilder;
 
   constructor(columns: readonly SentColumn[], layout: Layout, partial: () => Layout) {
     let known: Layout | undefined;
@@ -52,7 +50,7 @@ export class Table {
     this.#layout = layout;
     this.#partial = () => (known ??= partial());
     this.#fields = [...layout.fields.values()];
-    this.#nulls = Object.fromEntries(this.#fields.map(({ name }) => [name, null]));
+    this.#build = rowBuilder(this.#fields);
   }
 
   change({ kind, isPostgres }: Entry, rows: Rows, row: number, stamp: Stamp): Change {
@@ -76,17 +74,9 @@ export class Table {
   #image(cells: readonly Cell[]): Row {
     const fields = this.#fields;
     if (cells.length !== fields.length) refuse(`it has ${cells.length} values for ${fields.length} columns`);
-    const row = { ...this.#nulls };
-    let index = 0;
-    try {
-      for (; index < cells.length; index++) {
-        const cell = cells[index];
-        const field = fields[index] as Field;
-        if (cell === undefined) delete row[field.name];
-        else if (cell !== null) row[field.name] = field.read(cell);
-      }
-    } catch (error) {
-      throw within(`column ${quoted((fields[index] as Field).name)}`, error);
+    const row = this.#build(cells);
+    for (let index = 0; index < cells.length; index++) {
+      if (cells[index] === undefined) delete row[(fields[index] as Field).name];
     }
     return row;
   }

@@ -60,7 +60,7 @@ export class ChangeWriter {
   write(turn: Turn, draft: Draft): void {
     const { item, shard, partition } = turn;
     const { entry } = item;
-    draft.bytes += item.bytes.length;
+    draft.bytes += item.packed.size;
     try {
       if (!entry) throw item.error;
       if (entry.rows) this.#writeRows(turn, entry, entry.rows, draft);
@@ -77,7 +77,7 @@ export class ChangeWriter {
     } catch (error) {
       const position = partition.placeOf(item.offset);
       if (error instanceof TailraceError && error.kind !== 'record') throw within(position, error);
-      draft.undecodable.push({ bytes: new Uint8Array(item.bytes), position, error });
+      draft.undecodable.push({ bytes: new Uint8Array(item.packed.bytes), position, error });
     }
   }
 

@@ -1,6 +1,6 @@
 import { TailraceError } from '@tailrace/core';
 import { refuse } from '@tailrace/formats/authoring';
-import type { Entry, WireFormat } from '../decode/entry.ts';
+import type { Entry, Packed, WireFormat } from '../decode/entry.ts';
 import { Counter, type CounterState, type Numbering, type Step } from './counter.ts';
 import type { Reached } from './order.ts';
 import { Repeats, type RepeatsState } from './repeats.ts';
@@ -30,7 +30,7 @@ export interface Item {
   /** How many of the entry's rows have been delivered before. */
   readonly seenRows: number;
   readonly error: unknown;
-  readonly bytes: Buffer;
+  readonly packed: Packed;
   readonly anchor: Anchor;
 }
 
@@ -53,7 +53,7 @@ export interface LaneOwner {
 const ITEM_OVERHEAD = 400;
 const NO_BYTES = Buffer.alloc(0);
 
-const weigh = (item: Item): number => item.bytes.length + ITEM_OVERHEAD;
+const weigh = (item: Item): number => item.packed.size + ITEM_OVERHEAD;
 const isMarker = ({ kind }: Entry): boolean => kind === 'checkpoint' || kind === 'heartbeat';
 const isChange = (entry: Entry): boolean => !isMarker(entry) && entry.kind !== 'unknown';
 
@@ -120,7 +120,8 @@ export class Lane {
       entries = this.#settings.format.entries(whole);
     } catch (error) {
       if (error instanceof TailraceError && error.kind !== 'record') throw error;
-      this.#add({ offset, index: 0, entry: undefined, seenRows: 0, error, bytes, anchor: this.#anchor });
+      const packed = { size: bytes.length, bytes };
+      this.#add({ offset, index: 0, entry: undefined, seenRows: 0, error, packed, anchor: this.#anchor });
     }
     let { isOld } = step;
     for (let index = 0; index < entries.length; index++) {
@@ -195,7 +196,7 @@ export class Lane {
     const seenRows = isChange(entry) ? this.#repeats.admit(entry, isOld) : 0;
     if (seenRows === undefined) return false;
     if (entry.isPostgres && entry.kind === 'ddl' && !this.#held && !this.#repeats.admitStatement(entry)) return false;
-    const item = { offset, index, entry, seenRows, error: undefined, bytes: entry.bytes, anchor: this.#anchor };
+    const item = { offset, index, entry, seenRows, error: undefined, packed: entry, anchor: this.#anchor };
     if (entry.isPostgres && entry.kind === 'begin' && this.partition.isAlone) {
       this.#release(false);
       this.#held = [];

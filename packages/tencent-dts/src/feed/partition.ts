@@ -1,5 +1,6 @@
 import { TailraceError } from '@tailrace/core';
 import type { RawMessage } from '@tailrace/kafka';
+import { shortInteger } from '../decode/text.ts';
 import { lostMessages } from './counter.ts';
 import { Lane, type LaneOwner, type LaneSettings, type LaneState } from './lane.ts';
 
@@ -17,12 +18,20 @@ export interface PartitionSettings extends LaneSettings {
 
 const MAX_SHARD_NAME = 200;
 
-function headerOf({ headers }: RawMessage, wanted: string): string | undefined {
-  for (const header of headers) if (header[0] === wanted) return header[1]?.toString();
+function headerOf({ headers }: RawMessage, wanted: string): Buffer | undefined {
+  for (const header of headers) if (header[0] === wanted) return header[1] ?? undefined;
   return undefined;
 }
 
-export const shardOf = (message: RawMessage): string => headerOf(message, 'ShardId')?.slice(0, MAX_SHARD_NAME) ?? '';
+export const shardOf = (message: RawMessage): string =>
+  headerOf(message, 'ShardId')?.toString().slice(0, MAX_SHARD_NAME) ?? '';
+
+function numberOf(message: RawMessage): bigint | undefined {
+  const header = headerOf(message, 'ps');
+  if (!header) return undefined;
+  const number = shortInteger(header, 0, header.length) ?? /^\d{1,20}$/.exec(header.toString())?.[0];
+  return number === undefined ? undefined : BigInt(number);
+}
 
 /** One partition of the topic. It checks that no message is missing, and deals them out to a lane for each shard. */
 export class Partition implements LaneOwner {
@@ -82,10 +91,9 @@ export class Partition implements LaneOwner {
   }
 
   #acceptNumbered(lane: Lane, offset: number, message: RawMessage): void {
-    const digits = headerOf(message, 'ps') ?? '';
+    const number = numberOf(message);
     const highest = this.#settings.numbering === 'shard' ? lane.counter.state.highest : this.#highest();
-    if (/^\d{1,20}$/.test(digits)) {
-      const number = BigInt(digits);
+    if (number !== undefined) {
       if (highest > 0n && number > highest + 1n) throw this.#gap(offset, highest, number);
       lane.accept(offset, message.value, number);
     } else if (highest > 0n) {

@@ -31,6 +31,15 @@ function isLaterTransaction(gtid: string, than: string): boolean {
   return one !== null && other !== null && one[1] === other[1] && Number(one[2]) > Number(other[2]);
 }
 
+/** The mark after one more entry at its place. Spreading it would be many times slower. */
+function markAfter(
+  { file, position, time, server, gtid, digest }: Mark,
+  { kind, sequence }: Entry,
+  rows: number,
+): Mark {
+  return { kind, sequence, file, position, time, server, gtid, digest, rows };
+}
+
 /**
  * Finds the entries that a restarted task sends a second time. The message counter cannot: not every engine repeats its
  * numbers, and once the subscribed objects differ, the same number holds other entries.
@@ -115,13 +124,14 @@ export class Repeats {
   }
 
   /** Several entries can share a place: the rows of one event, or the events of a compressed transaction. */
-  #admitAtMark({ kind, rows, sequence }: Entry, mark: Mark, hasOldNumber: boolean): number | undefined {
+  #admitAtMark(entry: Entry, mark: Mark, hasOldNumber: boolean): number | undefined {
+    const { kind, rows } = entry;
     if (kind === 'begin') {
       this.#resentRows = 0;
       return undefined;
     }
     if (!rows) {
-      this.#mark = { ...mark, kind, sequence };
+      this.#mark = markAfter(mark, entry, mark.rows);
       return kind === mark.kind ? undefined : 0;
     }
     if (mark.digest !== 0 && rows.digest === mark.digest) this.#resentRows = 0;
@@ -129,7 +139,7 @@ export class Repeats {
     const seen = Math.min(rows.count, mark.rows - (this.#resentRows ?? mark.rows));
     if (this.#resentRows !== undefined) this.#resentRows += seen;
     if (seen === rows.count) return undefined;
-    this.#mark = { ...mark, kind, sequence, rows: mark.rows + rows.count - seen };
+    this.#mark = markAfter(mark, entry, mark.rows + rows.count - seen);
     this.#resentRows = undefined;
     return seen;
   }
