@@ -155,6 +155,29 @@ export function engineTests(server, postgres) {
     expect(await queryMysql(url, all)).toEqual(await query(from, all));
   });
 
+  test('a rename needs no option, however soon writes follow it', async () => {
+    const [from, url] = [await postgres.createDatabase(), await server.createDatabase()];
+    await query(
+      from,
+      "create table t (id int primary key, a text, n date); insert into t values (1, 'a', '2024-01-01')",
+    );
+    const { running } = await copy(postgresSource({ url: from, tables: ['t'] }), mysqlSink({ url }));
+    for (const [column, step] of [
+      ['b', "alter table t rename a to b; insert into t values (2, 'b')"],
+      ['n', "alter table t alter n type int using id; insert into t values (3, 'c', 3)"],
+      [
+        'b',
+        "alter table t rename b to c; update t set c = 'c' where id = 1; alter table t rename c to b; delete from t where id = 2",
+      ],
+      ['y', 'alter table t add x int; update t set x = id; alter table t rename x to y; insert into t (id) values (4)'],
+    ]) {
+      await query(from, step);
+      await running.caughtUp();
+      const all = `select id, ${column} from t order by id`;
+      expect(await queryMysql(url, all), step).toEqual(await query(from, all));
+    }
+  });
+
   test("a view's table is under the same option", async () => {
     const [from, url, store] = [await postgres.createDatabase(), await server.createDatabase(), memoryStore()];
     await query(from, "create table t (id int primary key, n int, old text); insert into t values (1, 1, 'a')");

@@ -192,8 +192,12 @@ export class Decoder {
   }
 
   #push(layout: Layout, change: Change): void {
+    const empties = this.#tracker.emptiesBefore(layout.table, layout.schema);
     if (this.#tracker.announce(layout.table, layout.schema)) {
-      this.#records.push(this.#tableChange('ddl', layout, `${logVersion(this.#commit ?? '', this.#ordinal)}.ddl`));
+      const place = logVersion(this.#commit ?? '', this.#ordinal);
+      // The suffixes sort in this order.
+      if (empties) this.#records.push(this.#tableChange('truncate', layout, `${place}.clear`));
+      this.#records.push(this.#tableChange('ddl', layout, `${place}.ddl`));
     }
     this.#records.push(change);
     this.#emitted = true;

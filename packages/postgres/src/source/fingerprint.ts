@@ -1,4 +1,4 @@
-import type { ColumnType } from '@tailrace/core';
+import type { ColumnType, TableSchema } from '@tailrace/core';
 import type { ColumnInfo } from './catalog.ts';
 import { digest } from './options.ts';
 import type { SelectedTable } from './selection.ts';
@@ -25,10 +25,24 @@ function factsOf(type: ColumnType): readonly unknown[] {
   return [type.kind];
 }
 
+const nameDigest = (name: string): string => digest([false, name], 5);
+
+export const namesIn = ({ columns }: Fingerprint): string[] =>
+  Object.values(columns).map((facts) => facts.split(' ')[0] as string);
+
+/** A name that only the log has shown, if one column gives way to another there. No fingerprint tells of that rename. */
+export function passingName(from: TableSchema, to: TableSchema, catalogued?: ReadonlySet<string>): string | undefined {
+  const only = (a: TableSchema, b: TableSchema): string[] =>
+    a.columns.map(({ name }) => name).filter((name) => !b.columns.some((column) => column.name === name));
+  const [gone, added] = [only(from, to), only(to, from)];
+  if (gone.length === 0 || added.length === 0) return undefined;
+  return [...gone, ...added].find((name) => !catalogued?.has(nameDigest(name)));
+}
+
 export function fingerprintOf(table: SelectedTable, types: Types, earlier: Fingerprint | undefined): Fingerprint {
   const { info, columns } = table;
   const facts = (column: ColumnInfo): string =>
-    [column.name, ...factsOf(types.resolve(column).type)].map((fact, i) => digest([i > 0, fact], 5)).join(' ');
+    [nameDigest(column.name), ...factsOf(types.resolve(column).type).map((fact) => digest([true, fact], 5))].join(' ');
   const gone = earlier?.hidden.filter((name) => !info.columns.some((column) => column.name === name)) ?? [];
   return {
     oid: info.oid,
@@ -56,7 +70,7 @@ export function rewriteBetween(earlier: Fingerprint, now: Fingerprint, table: Se
 
   const uncovered = uncoveredColumn(table, earlier);
   if (uncovered) return `the column ${uncovered.name} is no longer excluded`;
-  const known = new Set(Object.values(earlier.columns).map((facts) => facts.split(' ')[0]));
+  const known = new Set<string | undefined>(namesIn(earlier));
   for (const { number, name, filled } of table.columns) {
     const facts = now.columns[number]?.split(' ') ?? [];
     const before = earlier.columns[number]?.split(' ');

@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { type SourceContext, type TableSchema, TailraceError } from '@tailrace/core';
 import { type Backfill, mustReread, refuseAll } from '@tailrace/relational';
 import { describeTables, estimateRows, mayHaveBroughtRows } from './catalog.ts';
-import { type Fingerprint, fingerprintOf, rewriteBetween, uncoveredColumn } from './fingerprint.ts';
+import {
+  type Fingerprint,
+  fingerprintOf,
+  namesIn,
+  passingName,
+  rewriteBetween,
+  uncoveredColumn,
+} from './fingerprint.ts';
 import type { Lsn } from './lsn.ts';
 import { digest } from './options.ts';
 import { changesLost, type Notice, type TableState, type Tracking } from './position.ts';
@@ -35,6 +42,10 @@ export class Tracker {
   #byName = new Map<string, CapturedTable>();
   readonly #schemas = new Map<string, TableSchema>();
   readonly #announced = new Map<string, TableSchema>();
+  /** By table, the digests of the column names that the catalog has shown. */
+  readonly #catalogued = new Map<string, ReadonlySet<string>>();
+  /** From here on, the log agrees with the catalog as it was last read. */
+  #settlesAt: Lsn = '';
 
   constructor(site: Site, context: SourceContext, tracking: Tracking | undefined) {
     this.types = new Types(site.session);
@@ -71,6 +82,26 @@ export class Tracker {
     const state = tracking.tables[table];
     if (!state || state.schema === digest(schema)) return false;
     this.#tracking = { ...tracking, tables: { ...tracking.tables, [table]: { ...state, schema: digest(schema) } } };
+    return true;
+  }
+
+  /**
+   * Whether a table must be emptied before the log shows it with this schema. It must if it is to be backfilled anew, as
+   * a target that still holds the old rows would take a rename or a new type for a loss of data. Call before `announce`.
+   */
+  emptiesBefore(table: string, schema: TableSchema): boolean {
+    const last = this.#announced.get(table);
+    if (last === schema) return false;
+    const { tracking } = this;
+    if ((tracking.tables[table]?.schema ?? digest(schema)) === digest(schema)) return false;
+    if (tracking.notices.some((notice) => notice.table === table && notice.truncate)) return true;
+
+    const passing = last && passingName(last, schema, this.#catalogued.get(table));
+    const policy = this.#byName.get(table)?.onRewrite;
+    if (!passing || !policy) return false;
+    if (!mustReread(table, policy, `a column was called ${passing} for a while`, this.#context.logger)) return false;
+    const others = tracking.notices.filter((notice) => notice.table !== table);
+    this.#tracking = { ...tracking, notices: [...others, { table, at: this.#settlesAt, truncate: true }] };
     return true;
   }
 
@@ -121,6 +152,9 @@ export class Tracker {
       const table = { ...selected, schema, hidden: fingerprint.hidden };
       const isChosen = rules !== earlier.rules || (added.includes(name) && !earlier.added.includes(name));
       states[name] = { fingerprint, schema: state?.schema ?? digest(schema) };
+      const known = this.#catalogued.get(name) ?? (state ? namesIn(state.fingerprint) : []);
+      this.#catalogued.set(name, new Set([...known, ...namesIn(fingerprint)]));
+      if (!this.#announced.has(name) && states[name].schema === digest(schema)) this.#announced.set(name, schema);
 
       if (state) {
         if (rules === earlier.rules) refuseUncovered(table, state.fingerprint);
@@ -153,6 +187,7 @@ export class Tracker {
     this.#tracking = { rules, added, tables: states, former, notices: [...notices.values()] };
     this.#survey = found;
     this.checkedAt = checkedAt;
+    this.#settlesAt = at;
   }
 
   #look(): Promise<Survey> {

@@ -41,10 +41,10 @@ describe.skipIf(!server)('a migration that changes rows without logging them', (
       await db.sql(`insert into t (id) values (${30 + i})`);
       if (state === 'stopped') await tap.open();
       const changes = ops(await tap.drain());
-      expect(
-        changes.filter((op) => op === 'insert' || op === 'truncate'),
-        migration,
-      ).toEqual(['insert', 'insert', 'truncate']);
+      // No logged row is left out, and no new definition meets the old rows.
+      expect(changes.join(' '), migration).toMatch(
+        /^(truncate ddl )?insert (truncate ddl )?insert truncate (ddl )?snapshot/,
+      );
       await expectReplica(tap.changes, db.sql, 't');
     }
   });
