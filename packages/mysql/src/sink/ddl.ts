@@ -4,6 +4,7 @@ import { classifyError, errorNumberOf } from '../connection/errors.ts';
 import { formatTableName, quoteIdentifier, quoteTable, type TableName } from '../connection/names.ts';
 import type { Server } from '../connection/server.ts';
 import type { Target, TargetColumn } from './catalog.ts';
+import { RowRoom } from './row-room.ts';
 import type { Session } from './session.ts';
 import { holds, isText, sqlTypeOf } from './types.ts';
 
@@ -28,6 +29,7 @@ export const DIALECT: SinkDialect = {
   faultOfColumnName,
   typeOf: sqlTypeOf,
   holds,
+  sharesKeyRoom: (type) => /^var(char|binary)/.test(type),
   retypeStatement: (table, column, type) => `ALTER TABLE ${table.sql} MODIFY ${column.sql} ${type}`,
 };
 
@@ -41,11 +43,12 @@ const withRules = (type: string, server: Server): string => (isText(type) ? `${t
 export function createTable(table: TableName, all: readonly Column[], key: readonly string[], server: Server): string {
   const keyColumns = all.filter(({ name }) => key.includes(name));
   const isPrimary = keyColumns.every(({ nullable }) => !nullable);
+  const room = new RowRoom(keyColumns.map((column) => sqlTypeOf(column, keyColumns)));
   const parts = all
     .filter((column) => isTyped(column) || keyColumns.includes(column))
     .map((column) => {
-      const isRequired = isPrimary && keyColumns.includes(column);
-      return `${quoteIdentifier(column.name)} ${sqlTypeOf(column, keyColumns)} ${isRequired ? 'not null' : 'null'}`;
+      const [isKey, type] = [keyColumns.includes(column), sqlTypeOf(column, keyColumns)];
+      return `${quoteIdentifier(column.name)} ${isKey ? type : room.add(type)} ${isPrimary && isKey ? 'not null' : 'null'}`;
     });
   if (key.length > 0) parts.push(`${isPrimary ? 'primary key' : 'unique'} (${key.map(quoteIdentifier).join(', ')})`);
   return `create table if not exists ${quoteTable(table)} (${parts.join(', ')}) engine = InnoDB row_format = dynamic ${exactText(server)}`;
@@ -72,12 +75,19 @@ function modify(column: TargetColumn, own: readonly Alteration[], definition: st
 
 /** The actions of one `ALTER TABLE`, given SHOW CREATE TABLE. A column that is to be dropped only loses its NOT NULL. */
 export function actionsOf(target: Target, all: readonly Alteration[], definition: string, server: Server): string[] {
-  const modified = [...target.columns.values()].flatMap((column) => {
-    const own = all.filter((alteration) => alteration.column === column);
+  const columns = [...target.columns.values()];
+  const room = new RowRoom(columns.map(({ type }) => type));
+  const modified = columns.flatMap((column) => {
+    const isKey = target.uniqueKeys.flat().includes(column.name);
+    const own = all
+      .filter((alteration) => alteration.column === column)
+      .map((one) => ('type' in one && !isKey ? { ...one, type: room.replace(column.type, one.type) } : one));
     return own.length > 0 ? [modify(column, own, definition, server)] : [];
   });
   const added = all.flatMap(({ kind, column }) =>
-    kind === 'add' ? [`add ${quoteIdentifier(column.name)} ${withRules(sqlTypeOf(column, []), server)} null`] : [],
+    kind === 'add'
+      ? [`add ${quoteIdentifier(column.name)} ${withRules(room.add(sqlTypeOf(column, [])), server)} null`]
+      : [],
   );
   return [...modified, ...added];
 }

@@ -129,12 +129,14 @@ export class MysqlWriter implements TransactionalWriter<unknown> {
       if (classifyError(error).kind === 'transient') throw error;
       await session.run([UNDO_WRITE, checkForeignKeys(true)]);
       targets.undo();
-      if (!(error instanceof MustAlter))
-        return this.#write(records, await this.#nextManner(error, manner, attempt), altered);
-      const isTruncated = [...truncated, ...attempt.truncated].includes(error.target.name);
-      await this.#alter(error, isTruncated, altered);
-      const converts = isTruncated && error.alterations.some(({ kind }) => kind === 'convert');
-      return this.#write(converts ? withoutTruncated(records) : records, manner, altered);
+      if (error instanceof MustAlter) {
+        await this.#alter(error, [...truncated, ...attempt.truncated].includes(error.target.name), altered);
+        return this.#write(records, manner, altered);
+      }
+      // A table may have its new types already, also from a process that ended before it could commit.
+      const lasting = withoutTruncated(records);
+      if (lasting.length < records.length) return this.#write(lasting, manner, altered);
+      return this.#write(records, await this.#nextManner(error, manner, attempt), altered);
     }
   }
 

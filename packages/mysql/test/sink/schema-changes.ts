@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import * as postgres from '../../../postgres/test/sink/harness.ts';
-import { failure, mysqlType, openWriter, tableOf, targetOn } from './harness.ts';
+import { failure, mysqlType, openWriter, range, tableOf, targetOn } from './harness.ts';
 
 export const mysqlEngine = (server) => ({ on: (...args) => targetOn(server, ...args), openWriter });
 export const postgresEngine = (server) => ({
@@ -116,6 +116,34 @@ export function migrationTests(server) {
     const [[, definition]] = await rows('show create table t');
     expect(definition).toMatch(/`id` bigint\S* NOT NULL AUTO_INCREMENT/);
     expect(definition).toMatch(/`s` varchar\(5\) .*latin1_german1_ci DEFAULT 'x,' COMMENT 'NOT NULL,'/);
+  });
+
+  test('a table takes more varchar columns than a row has room for', async () => {
+    const { apply, rows } = await targetOn(server);
+    const lengths = (count, long) => range(count).map((i) => [`c${i}`, i % 2 ? long : 60]);
+    for (const [id, columns] of [lengths(100, 400), lengths(140, 400), lengths(140, 1000)].entries()) {
+      const t = version(Object.fromEntries(columns.map(([name, length]) => [`${name}?`, text(length)])));
+      const row = Object.fromEntries(columns.map(([name, length]) => [name, '🦆'.repeat(length)]));
+      await apply([t.ddl(), t.insert({ id, ...row })]);
+      expect(await rows(`select * from t where id = ${id}`)).toEqual([[id, ...Object.values(row)]]);
+    }
+  });
+
+  test('a key column is widened beside one that has taken the rest of the index', async () => {
+    const { apply, rows } = await targetOn(server);
+    const [before, after] = [1, 9].map((length) => tableOf('t', { a: 'text', b: text(length) }, ['a', 'b']));
+    await apply([before.insert({ a: 'a', b: 'b' }), after.ddl(), after.insert({ a: 'a', b: 'longer' })]);
+    expect((await rows('select b from t order by b')).flat()).toEqual(['b', 'longer']);
+  });
+
+  test('a transaction is repeated after its table was converted', async () => {
+    const { apply, rows } = await targetOn(server);
+    const [before, after] = [version({ n: 'date' }), version({ n: 'int16' })];
+    await apply([before.insert({ id: 1, n: '2024-01-01' })]);
+    const migration = [before.insert({ id: 2, n: '2024-01-02' }), after.truncate(), after.ddl()];
+    await expect(apply([...migration, after.snapshot({ id: 1, n: 0.5 })])).rejects.toMatchObject({ kind: 'record' });
+    await apply([...migration, after.snapshot({ id: 1, n: 1 })]);
+    expect(await rows(ALL)).toEqual([[1, 1]]);
   });
 
   test('a column that the user drops meanwhile comes back', async () => {

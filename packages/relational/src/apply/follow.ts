@@ -115,6 +115,18 @@ function checkKey({ source, target, last, next }: SchemaChange): void {
   });
 }
 
+/** The key columns that must shrink for another to grow. The database refuses that if a value is too long for it. */
+function roomFor(alterations: readonly Alteration[], { target, last, next, dialect }: SchemaChange): Alteration[] {
+  const key = next.key.flatMap((name) => target.columns.get(name) ?? []);
+  const retyped = key.filter((column) => alterations.some((one) => 'type' in one && one.column === column));
+  if (retyped.length === 0) return [];
+  return key.flatMap((column): Alteration[] => {
+    const [was, type] = [feederOf(column, target, last)?.type, feederOf(column, target, next)?.type];
+    if (!type || type === was || column.type !== was || retyped.includes(column)) return [];
+    return dialect.sharesKeyRoom?.(was) && dialect.sharesKeyRoom(type) ? [{ kind: 'widen', column, type }] : [];
+  });
+}
+
 /** What lets a target take a source table's rows. Nothing loses a value unless the policy allows it. */
 export async function alterationsFor(change: SchemaChange): Promise<Alteration[]> {
   const { source, target, schema, complete, last, next } = change;
@@ -140,5 +152,5 @@ export async function alterationsFor(change: SchemaChange): Promise<Alteration[]
       });
     }
   }
-  return alterations;
+  return [...alterations, ...roomFor(alterations, change)];
 }

@@ -60,6 +60,8 @@ export interface SinkDialect {
   typeOf(column: Column, key: readonly Column[]): string;
   /** Whether every value of type `narrow` is also one of type `wide`. */
   holds(wide: string, narrow: string): boolean;
+  /** Whether a key column of this type takes its length from what the key's other columns leave of an index. */
+  sharesKeyRoom?(type: string): boolean;
   /** The statement by which the user would change a column's type. */
   retypeStatement(table: SinkTable, column: SinkColumn, type: string): string;
 }
