@@ -54,7 +54,7 @@ describe('canalJson', () => {
     const send = feed(canalJson());
     const statement = (type) => canal(type, null, { isDdl: true, mysqlType: null, pkNames: null });
     const [{ schema }] = send(canal('INSERT', [{ id: '1', name: 'a' }]));
-    expect(['ALTER', 'TRUNCATE', 'ERASE'].flatMap((type) => send(statement(type)))).toMatchObject([
+    expect(['ALTER', 'TRUNCATE', 'CINDEX'].flatMap((type) => send(statement(type)))).toMatchObject([
       { op: 'truncate', table: 'shop.users', schema },
     ]);
   });

@@ -1,5 +1,6 @@
 import type { AnyChange, ChangesOf, Decoder, Encoder } from '@tailrace/core';
 import { z } from 'zod';
+import { type CaptureOptions, captureOptions } from '../changes/capture.ts';
 import { type ChangeOptions, changeOptions } from '../changes/declared.ts';
 import { type TruncateOptions, truncateOptions } from '../changes/truncates.ts';
 import { IMAGE_MODES, type YugabyteMode } from './yugabyte.ts';
@@ -7,7 +8,7 @@ import { IMAGE_MODES, type YugabyteMode } from './yugabyte.ts';
 /** Writes any change, and reads those of the given tables. */
 export interface DebeziumFormat<Tables> extends Encoder<AnyChange>, Decoder<ChangesOf<Tables>> {}
 
-export interface DebeziumOptions extends ChangeOptions, TruncateOptions {
+export interface DebeziumOptions extends ChangeOptions, TruncateOptions, CaptureOptions {
   /** Debezium's `unavailable.value.placeholder`. */
   readonly placeholder?: string | undefined;
   /** Debezium's `decimal.handling.mode`. Writing defaults to `precise`; reading needs it only for declared decimals. */
@@ -36,6 +37,7 @@ const MODE_NAMES = Object.keys(IMAGE_MODES) as YugabyteMode[];
 export const debeziumOptions = z.strictObject({
   ...changeOptions,
   ...truncateOptions,
+  ...captureOptions.shape,
   placeholder: z
     .string()
     .regex(/^(hex:([\da-fA-F]{2})+$|(?!hex:).)/s, 'expected text, or hex: and pairs of hex digits')

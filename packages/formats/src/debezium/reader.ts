@@ -1,5 +1,6 @@
 import type { Change, MessageOrigin, Row } from '@tailrace/core';
 import { arrival, deletion, truncation, update } from '../changes/build.ts';
+import { isIncluded } from '../changes/capture.ts';
 import { askForKey, type Layout, tablesOption } from '../changes/layout.ts';
 import { type Described, Layouts, type Shape } from '../changes/layouts.ts';
 import { admitTruncate } from '../changes/truncates.ts';
@@ -12,6 +13,7 @@ import type { DebeziumSettings } from './options.ts';
 import { Placeholder } from './placeholder.ts';
 import { schemaReader } from './read-types.ts';
 import { valueReader } from './read-values.ts';
+import { admitSchemaChange } from './schema-changes.ts';
 import { Tombstones } from './tombstones.ts';
 import { checkNotYugabyte, IMAGE_MODES, type ImageMode, unwrapNode, unwrapRow, withLastingId } from './yugabyte.ts';
 
@@ -61,7 +63,14 @@ export class DebeziumReader {
   read({ schema, payload }: ConnectData, origin: MessageOrigin): Maybe<Change[]> {
     if (payload === null) return this.readTombstone(origin);
     const sent = envelopeOf(payload, origin);
-    if (!sent) return [];
+    if (!sent) {
+      admitSchemaChange(payload, this.#settings);
+      return [];
+    }
+    if (!isIncluded(this.#settings, sent.table)) {
+      this.#tombstones?.note(origin, sent.table, sent.op === 'delete');
+      return [];
+    }
     if (this.#settings.yugabyte === undefined) checkNotYugabyte(sent.source, sent.after ?? sent.before);
     const envelope = this.#cells ? { ...sent, before: unwrapRow(sent.before), after: unwrapRow(sent.after) } : sent;
     const { op, table, before, after } = envelope;
@@ -89,6 +98,7 @@ export class DebeziumReader {
           "To pass over these, give the format tombstones: 'ignore'.",
         );
       const table = tombstones.tableOf(origin.topic, key, this.#layouts);
+      if (!isIncluded(this.#settings, table)) return [];
       // Such a schema shows too little to say that any image is partial.
       const shape = { table, key: this.#layouts.declared.key(table) ?? namesOf(key), fullImages: true };
       const layout = this.#layoutFromKey(shape, key);

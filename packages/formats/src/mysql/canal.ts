@@ -1,23 +1,27 @@
 import { type Change, type ChangesOf, type Decoder, type MessageOrigin, parseOptions, type Row } from '@tailrace/core';
 import { z } from 'zod';
 import { ordinal, type Stamp, truncation } from '../changes/build.ts';
+import { type CaptureOptions, type CaptureSettings, captureOptions, isIncluded } from '../changes/capture.ts';
 import { askForKey, type Layout } from '../changes/layout.ts';
 import { type Described, Layouts } from '../changes/layouts.ts';
+import { admitStatement, textOrNone } from '../changes/rewrites.ts';
 import { admitTruncate, type TruncateOptions, truncateOptions } from '../changes/truncates.ts';
 import { asString, isMembers, type Members, memberOf } from '../values/carriers.ts';
 import { askFor, quoted, refuse } from '../values/faults.ts';
 import { type Zone, zoneOf } from '../values/time-zone.ts';
 import { changeOf, commitTime, namesOf, parseMessage, type RowOp, rowOf, shapeOf, tableOf } from './message.ts';
+import { RENAMES_TABLE, readStatement } from './statements.ts';
 import { labelAt, mysqlColumnReader } from './types.ts';
 import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
 
-export interface CanalOptions extends MysqlOptions, TruncateOptions {
+export interface CanalOptions extends MysqlOptions, TruncateOptions, CaptureOptions {
   /** The zone in which Canal runs, such as `Asia/Shanghai` or `+08:00`. With it, TIMESTAMP columns are instants. */
   readonly timeZone?: string | undefined;
 }
 
 const canalOptions = mysqlOptions.extend({
   ...truncateOptions,
+  ...captureOptions.shape,
   timeZone: z
     .string()
     .transform(zoneOf)
@@ -31,7 +35,8 @@ const ROW_OPS: Readonly<Record<string, RowOp>> = {
   UPDATE: 'update',
   DELETE: 'delete',
 };
-const ABOUT_NO_ROW = /^(CREATE|ALTER|ERASE|QUERY|RENAME|[CD]INDEX|GTID|XACOMMIT|XAROLLBACK|MHEARTBEAT|TIDB_WATERMARK)$/;
+const ABOUT_NO_ROW =
+  /^(CREATE|ALTER|ERASE|TRUNCATE|QUERY|RENAME|[CD]INDEX|GTID|XACOMMIT|XAROLLBACK|MHEARTBEAT|TIDB_WATERMARK)$/;
 const JDBC_TEXT_TYPES: readonly unknown[] = [1, 12, -1];
 
 const unknownZone: Zone = () => askFor('its zone is not known', 'Give the format the timeZone in which Canal runs.');
@@ -45,7 +50,7 @@ function bytesOf(raw: unknown): Uint8Array {
 }
 
 class CanalReader {
-  readonly #settings: TruncateOptions;
+  readonly #settings: TruncateOptions & CaptureSettings;
   readonly #spelling: Spelling;
   readonly #layouts: Layouts;
 
@@ -63,13 +68,11 @@ class CanalReader {
     const transaction = typeof message.gtid === 'string' && message.gtid !== '' ? message.gtid : null;
     const committedAt = commitTime(message.es, 'ms');
     const stamp = (suffix: string): Stamp => ({ id: id + suffix, version: version + suffix, transaction, committedAt });
-    if (type === 'TRUNCATE') {
-      return admitTruncate(truncation(this.#layouts.orEmpty(tableOf(message)), stamp('')), origin, this.#settings);
-    }
-    if (message.isDdl === true || ABOUT_NO_ROW.test(type)) return [];
+    if (message.isDdl === true || ABOUT_NO_ROW.test(type)) return this.#readStatement(message, type, stamp(''), origin);
 
     const op = memberOf(ROW_OPS, type) ?? refuse(`its type ${quoted(message.type)} is unknown`);
     const table = tableOf(message);
+    if (!isIncluded(this.#settings, table)) return [];
     // Some producers put deleted rows in `old`.
     const rows = op === 'delete' ? (message.data ?? message.old) : message.data;
     if (!Array.isArray(rows)) {
@@ -85,6 +88,21 @@ class CanalReader {
       const [data, old] = [rowOf(raw, 'data'), rowOf(olds?.[index] ?? {}, 'old')];
       return changeOf(op, layoutOf(data, old), stamp(ordinal(index)), data, old);
     });
+  }
+
+  #readStatement(message: Members, type: string, stamp: Stamp, origin: MessageOrigin): Change[] {
+    const sql = textOrNone(message.sql);
+    const statement = readStatement(sql);
+    // A message travels with the rows of one table, so it has no order among those of any other that it drops.
+    const dropsOne = type === 'ERASE' && (sql === '' || statement.tables.length === 1);
+    if (!statement.rewrite && (type === 'TRUNCATE' || dropsOne)) {
+      const table = tableOf(message);
+      if (!isIncluded(this.#settings, table)) return [];
+      return admitTruncate(truncation(this.#layouts.orEmpty(table), stamp), origin, this.#settings);
+    }
+    const effect = type === 'RENAME' ? RENAMES_TABLE : undefined;
+    admitStatement(statement, { namespace: message.database, table: message.table, effect }, this.#settings);
+    return [];
   }
 
   #layoutsOf(table: string, { pkNames, mysqlType, sqlType }: Members): (data: Members, old: Members) => Layout {

@@ -7,8 +7,10 @@ import {
   parseOptions,
   type Row,
 } from '@tailrace/core';
+import { type CaptureOptions, captureOptions, isIncluded } from '../changes/capture.ts';
 import { askForKey } from '../changes/layout.ts';
 import { Layouts } from '../changes/layouts.ts';
+import { admitStatement, DROPS_TABLE, textOrNone } from '../changes/rewrites.ts';
 import {
   asBytes,
   asString,
@@ -22,9 +24,12 @@ import {
 import { quoted, refuse, within } from '../values/faults.ts';
 import { UTC } from '../values/time-zone.ts';
 import { changeOf, commitTime, namesOf, parseMessage, type RowOp, rowOf, shapeOf, tableOf } from './message.ts';
+import { readStatement } from './statements.ts';
 import { type MysqlOptions, mysqlOptions, mysqlReader, type Spelling } from './values.ts';
 
-export type MaxwellOptions = MysqlOptions;
+export interface MaxwellOptions extends MysqlOptions, CaptureOptions {}
+
+const maxwellOptions = mysqlOptions.extend(captureOptions.shape);
 
 const ROW_OPS: Readonly<Record<string, RowOp>> = {
   'bootstrap-insert': 'snapshot',
@@ -56,7 +61,7 @@ function keyNames(bytes: Uint8Array | null): string[] | undefined {
 
 /** Reads Maxwell's JSON messages as changes. */
 export function maxwellJson<Tables = Record<string, Row>>(options: MaxwellOptions = {}): Decoder<ChangesOf<Tables>> {
-  const settings = parseOptions('maxwellJson', mysqlOptions, options);
+  const settings = parseOptions('maxwellJson', maxwellOptions, options);
   const { zeroDates } = settings;
   const spelling: Spelling = {
     zeroDates,
@@ -71,9 +76,16 @@ export function maxwellJson<Tables = Record<string, Row>>(options: MaxwellOption
   function decode(bytes: Uint8Array, origin: MessageOrigin): Change[] {
     const message = parseMessage(bytes, 'Maxwell');
     const type = message.type.toLowerCase();
-    if (ABOUT_NO_ROW.test(type)) return [];
+    if (ABOUT_NO_ROW.test(type)) {
+      // Statements may have a topic of their own, with no order among rows, so a drop cannot become a truncate.
+      const effect = type === 'table-drop' ? DROPS_TABLE : undefined;
+      const subject = { namespace: message.database, table: message.table, effect };
+      admitStatement(readStatement(textOrNone(message.sql)), subject, settings);
+      return [];
+    }
     const op = memberOf(ROW_OPS, type) ?? refuse(`its type ${quoted(message.type)} is unknown`);
     const table = tableOf(message);
+    if (!isIncluded(settings, table)) return [];
     const data = rowOf(message.data, 'data');
     const old = op === 'update' ? rowOf(message.old ?? {}, 'old') : {};
 

@@ -93,7 +93,7 @@ class Tokens {
   }
 }
 
-const RENAMES_TABLE = 'renames a table';
+export const RENAMES_TABLE = 'renames a table';
 const RENAMES_COLUMN = 'renames a column';
 const MOVES_PARTITION = 'moves or removes the rows of a partition or tablespace';
 
