@@ -1,5 +1,5 @@
 import type { ConnectionOptions as TlsOptions } from 'node:tls';
-import { z } from 'zod';
+import { addressShape } from '@tailrace/relational';
 
 export interface ConnectionOptions {
   /** `mysql://user:password@host:3306/database`, with the client's `ssl-mode`, `ssl-ca`, `ssl-cert` and `ssl-key`. */
@@ -83,18 +83,4 @@ function faultOf(url: string): string | undefined {
 }
 
 /** Spread this into a connector's `z.strictObject`. */
-export const connectionShape = {
-  url: z
-    .string({ error: `is missing; expected ${FORM}` })
-    .trim()
-    .superRefine((url, context) => {
-      const fault = faultOf(url);
-      if (fault) context.addIssue({ code: 'custom', message: fault });
-    }),
-  ssl: z
-    .custom<boolean | TlsOptions>(
-      (ssl) => typeof ssl === 'boolean' || (typeof ssl === 'object' && ssl !== null),
-      "must be true, false or Node's TLS options",
-    )
-    .optional(),
-};
+export const connectionShape = addressShape(FORM, faultOf);

@@ -1,5 +1,5 @@
 import { type SourceContext, TailraceError } from '@tailrace/core';
-import { Backfill, refuseAll } from '@tailrace/relational';
+import { Backfill, connectionScope, refuseAll } from '@tailrace/relational';
 import { errorNumberOf, rowsOf } from '../connection/index.ts';
 import { gtidsOf } from './binlog/gtids.ts';
 import { CANNOT_SEND_LOG, EventStream, FIRST_OFFSET } from './binlog/stream.ts';
@@ -122,15 +122,9 @@ async function assemble(site: Site, context: SourceContext, release: () => void)
 }
 
 export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
-  const connections = new AbortController();
-  const release = (): void => {
-    context.signal.removeEventListener('abort', release);
-    connections.abort();
-  };
-  context.signal.addEventListener('abort', release);
-  if (context.signal.aborted) release();
+  const { signal, release } = connectionScope(context.signal);
   try {
-    return await assemble(await openSite(settings, { ...context, signal: connections.signal }), context, release);
+    return await assemble(await openSite(settings, { ...context, signal }), context, release);
   } catch (error) {
     release();
     throw streamError(error);

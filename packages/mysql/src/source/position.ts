@@ -1,5 +1,5 @@
 import { type Positions, TailraceError } from '@tailrace/core';
-import type { BackfillJob } from '@tailrace/relational';
+import { type BackfillJob, onlyPosition } from '@tailrace/relational';
 import type { Cascade } from './cascades.ts';
 
 export const POSITION_FORMAT = 1;
@@ -93,13 +93,8 @@ export const ordinalText = (ordinal: number): string => ordinal.toString(16).pad
 export const gapVersion = (count: number, step: number): string => `${counted(count)}.x${ordinalText(step)}`;
 
 /** The source has one split, `binlog`. */
-export function positionIn(positions: Positions): Position | undefined {
-  const position = positions.binlog as Position | undefined;
-  if (position?.format === POSITION_FORMAT || Object.keys(positions).length === 0) return position;
-  throw new TailraceError('position', 'the checkpoint was written by another kind of source, or by a newer release', {
-    remedy: 'Run the release and the source that wrote it, or reset the pipeline.',
-  });
-}
+export const positionIn = (positions: Positions): Position | undefined =>
+  onlyPosition(positions, 'binlog', POSITION_FORMAT);
 
 export const changesLost = (why: string): TailraceError =>
   new TailraceError('position', `${why}, so changes since the checkpoint are lost`, {

@@ -1,6 +1,14 @@
 import { crc32 } from 'node:zlib';
 import type { Row, Snapshot, TableSchema, Undecodable } from '@tailrace/core';
-import type { KeyLiterals, KeyRange, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
+import {
+  type KeyLiterals,
+  type KeyRange,
+  type Slice,
+  type SlicePart,
+  type SliceRequest,
+  type SliceSource,
+  snapshotChange,
+} from '@tailrace/relational';
 import { errorNumberOf, quoteTable, rowsOf } from '../connection/index.ts';
 import { Wire } from './binlog/wire.ts';
 import { type Bounds, Layout } from './layout.ts';
@@ -198,7 +206,6 @@ export class Slices implements SliceSource {
   }
 
   #snapshots(rows: readonly Buffer[], layout: Layout, idPrefix: string, version: string): Snapshot[] {
-    const { table, schema } = layout;
     const snapshots: Snapshot[] = [];
     const bounds: Bounds = [];
     for (const row of rows) {
@@ -207,19 +214,7 @@ export class Slices implements SliceSource {
       const id = `${idPrefix}${literals.length === 1 ? literals[0] : JSON.stringify(literals)}:${crc32(row)}`;
       try {
         const after = layout.row(row, bounds);
-        const key = layout.keyOf(after);
-        snapshots.push({
-          op: 'snapshot',
-          id,
-          version,
-          table,
-          key,
-          before: null,
-          after,
-          schema,
-          transaction: null,
-          committedAt: null,
-        });
+        snapshots.push(snapshotChange(layout, id, version, layout.keyOf(after), after));
       } catch (error) {
         this.undecodable.push({ bytes: layout.raw(row, bounds), position: id, error });
       }

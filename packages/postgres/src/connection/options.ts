@@ -1,5 +1,5 @@
 import type { ConnectionOptions as TlsOptions } from 'node:tls';
-import { z } from 'zod';
+import { addressShape } from '@tailrace/relational';
 
 export interface ConnectionOptions {
   /** `postgres://user:password@host:5432/database`, with libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`. */
@@ -31,18 +31,4 @@ function faultOf(url: string): string | undefined {
 }
 
 /** Spread this into a connector's `z.strictObject`. */
-export const connectionShape = {
-  url: z
-    .string({ error: `is missing; expected ${FORM}` })
-    .trim()
-    .superRefine((url, context) => {
-      const fault = faultOf(url);
-      if (fault) context.addIssue({ code: 'custom', message: fault });
-    }),
-  ssl: z
-    .custom<boolean | TlsOptions>(
-      (ssl) => typeof ssl === 'boolean' || (typeof ssl === 'object' && ssl !== null),
-      "must be true, false or Node's TLS options",
-    )
-    .optional(),
-};
+export const connectionShape = addressShape(FORM, faultOf);

@@ -1,5 +1,5 @@
 import { type ConnectorContext, type SourceContext, TailraceError } from '@tailrace/core';
-import { Backfill, refuseAll } from '@tailrace/relational';
+import { Backfill, connectionScope, refuseAll } from '@tailrace/relational';
 import type pg from 'pg';
 import { connect, sqlStateOf } from '../connection/index.ts';
 import type { Lsn } from './lsn.ts';
@@ -67,14 +67,7 @@ async function resume({ session, names, server }: Site, position: Position): Pro
 
 export async function openReader(settings: Settings, context: SourceContext): Promise<Reader> {
   const position = positionIn(context.positions);
-  const connections = new AbortController();
-  const { signal } = connections;
-  const release = (): void => {
-    context.signal.removeEventListener('abort', release);
-    connections.abort();
-  };
-  context.signal.addEventListener('abort', release);
-  if (context.signal.aborted) release();
+  const { signal, release } = connectionScope(context.signal);
   const options = { applicationName: applicationNameOf(context), signal, settings: READING_SETTINGS };
 
   try {

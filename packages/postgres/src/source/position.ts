@@ -1,5 +1,5 @@
 import { type Positions, TailraceError } from '@tailrace/core';
-import type { BackfillJob } from '@tailrace/relational';
+import { type BackfillJob, onlyPosition } from '@tailrace/relational';
 import type { Fingerprint } from './fingerprint.ts';
 import type { Lsn } from './lsn.ts';
 
@@ -48,13 +48,8 @@ export type Position = {
 };
 
 /** The source has one split, `slot`. */
-export function positionIn(positions: Positions): Position | undefined {
-  const position = positions.slot as Position | undefined;
-  if (position?.format === POSITION_FORMAT || Object.keys(positions).length === 0) return position;
-  throw new TailraceError('position', 'the checkpoint was written by another kind of source, or by a newer release', {
-    remedy: 'Run the release and the source that wrote it, or reset the pipeline.',
-  });
-}
+export const positionIn = (positions: Positions): Position | undefined =>
+  onlyPosition(positions, 'slot', POSITION_FORMAT);
 
 export const changesLost = (why: string): TailraceError =>
   new TailraceError('position', `${why}, so changes since the checkpoint are lost`, {

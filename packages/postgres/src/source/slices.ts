@@ -1,5 +1,13 @@
 import type { Row, Snapshot, TableSchema } from '@tailrace/core';
-import type { KeyLiterals, KeyRange, Slice, SlicePart, SliceRequest, SliceSource } from '@tailrace/relational';
+import {
+  type KeyLiterals,
+  type KeyRange,
+  type Slice,
+  type SlicePart,
+  type SliceRequest,
+  type SliceSource,
+  snapshotChange,
+} from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier, quoteLiteral, quoteTable, sqlStateOf } from '../connection/index.ts';
 import { type ColumnInfo, columnStampSql, ENUM_STAMP } from './catalog.ts';
@@ -69,7 +77,7 @@ function sliceSql(table: CapturedTable, request: SliceRequest, limit: number, ty
 }
 
 function snapshotsOf(lines: Lines, layout: Layout, idPrefix: string, version: string): Snapshot[] {
-  const { table, schema, keyIndexes } = layout;
+  const { keyIndexes } = layout;
   const only = keyIndexes.length === 1 ? keyIndexes[0] : undefined;
   const snapshots: Snapshot[] = [];
   const cells: Cells = [];
@@ -79,19 +87,7 @@ function snapshotsOf(lines: Lines, layout: Layout, idPrefix: string, version: st
     // The last cell is the transaction that wrote the row, so a row that changed between two reads has two ids.
     const id = idPrefix.concat(`${keyText}:${cells[cells.length - 1]}`);
     const after = layout.row(cells);
-    const key = layout.keyOf(after);
-    snapshots.push({
-      op: 'snapshot',
-      id,
-      version,
-      table,
-      key,
-      before: null,
-      after,
-      schema,
-      transaction: null,
-      committedAt: null,
-    });
+    snapshots.push(snapshotChange(layout, id, version, layout.keyOf(after), after));
   }
   return snapshots;
 }

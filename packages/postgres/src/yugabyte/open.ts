@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type SourceContext, TailraceError } from '@tailrace/core';
-import { refuseAll } from '@tailrace/relational';
+import { connectionScope, refuseAll } from '@tailrace/relational';
 import type pg from 'pg';
 import { quoteIdentifier } from '../connection/index.ts';
 import { Replication } from '../source/replication.ts';
@@ -72,14 +72,7 @@ function firstPosition(name: string, slot: Slot, tables: Tables, afterReset: boo
 
 export async function openReader(settings: YugabyteSettings, context: SourceContext): Promise<Reader> {
   const position = positionIn(context.positions);
-  const connections = new AbortController();
-  const { signal } = connections;
-  const release = (): void => {
-    context.signal.removeEventListener('abort', release);
-    connections.abort();
-  };
-  context.signal.addEventListener('abort', release);
-  if (context.signal.aborted) release();
+  const { signal, release } = connectionScope(context.signal);
 
   try {
     const site = await openSite(settings, { ...context, signal });

@@ -1,4 +1,5 @@
-import { type Positions, TailraceError } from '@tailrace/core';
+import type { Positions } from '@tailrace/core';
+import { onlyPosition } from '@tailrace/relational';
 import type { Lsn } from '../source/lsn.ts';
 import type { TableState } from '../source/position.ts';
 
@@ -45,13 +46,8 @@ export type Position = Progress & {
 };
 
 /** The source has one split, `yugabyte`. */
-export function positionIn(positions: Positions): Position | undefined {
-  const position = positions.yugabyte as Position | undefined;
-  if (position?.format === POSITION_FORMAT || Object.keys(positions).length === 0) return position;
-  throw new TailraceError('position', 'the checkpoint was written by another kind of source, or by a newer release', {
-    remedy: 'Run the release and the source that wrote it, or reset the pipeline.',
-  });
-}
+export const positionIn = (positions: Positions): Position | undefined =>
+  onlyPosition(positions, 'yugabyte', POSITION_FORMAT);
 
 export const isUnfinished = ({ truncate, tables }: SnapshotState): boolean => truncate.length + tables.length > 0;
 

@@ -1,4 +1,5 @@
 import { type Change, TailraceError } from '@tailrace/core';
+import { snapshotChange } from '@tailrace/relational';
 import { quoteIdentifier, quoteLiteral, quoteTable } from '../connection/index.ts';
 import { cellsOf } from '../source/copy.ts';
 import { tableChange } from '../source/decoder.ts';
@@ -106,7 +107,7 @@ export class SnapshotReader {
   }
 
   async #rows(wire: Wire, layout: Layout): Promise<SnapshotRows> {
-    const { table, schema, keyIndexes } = layout;
+    const { table, keyIndexes } = layout;
     const version = `${this.#prefix}${BEFORE_ALL}-1`;
     const records: Change[] = [];
     const cells: Cells = [];
@@ -120,9 +121,7 @@ export class SnapshotReader {
         const after = layout.row(cellsOf(wire.buffer.toString('utf8', wire.start, wire.end - 1), cells));
         keyText = keyIndexes.map((i) => cells[i] ?? '');
         const id = `${this.#prefix}${table}:${keyText.length === 1 ? keyText[0] : JSON.stringify(keyText)}`;
-        const key = layout.keyOf(after);
-        const common = { before: null, after, schema, transaction: null, committedAt: null };
-        records.push({ op: 'snapshot', id, version, table, key, ...common });
+        records.push(snapshotChange(layout, id, version, layout.keyOf(after), after));
         bytes += wire.end - wire.start;
       }
     }

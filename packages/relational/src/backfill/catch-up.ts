@@ -1,4 +1,5 @@
 import { type Change, isWhole, keyText, type Row, type Snapshot } from '@tailrace/core';
+import { snapshotChange } from './snapshot-change.ts';
 
 export interface CaughtUp {
   /** The slice's rows that nothing has touched. */
@@ -19,7 +20,7 @@ export function catchUp(
 
   for (const change of unseen) {
     if (change.key === null) continue;
-    const { table, key, schema } = change;
+    const { key, schema } = change;
     const to = keyText(key);
     const from = change.op === 'update' && change.oldKey ? keyText(change.oldKey) : to;
     const earlier = touched.get(from) ?? untouched.get(from);
@@ -32,18 +33,7 @@ export function catchUp(
     // Such a row stays where it was, which is in another slice.
     if (!earlier && from === to && !isWhole(after, schema)) continue;
     const id = idPrefix + change.id;
-    touched.set(to, {
-      op: 'snapshot',
-      id,
-      version,
-      table,
-      key,
-      before: null,
-      after,
-      schema,
-      transaction: null,
-      committedAt: null,
-    });
+    touched.set(to, snapshotChange(change, id, version, key, after));
   }
   return { untouched: [...untouched.values()], touched: [...touched.values()] };
 }

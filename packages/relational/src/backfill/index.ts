@@ -1,3 +1,4 @@
 export * from './backfill.ts';
 export type * from './slice.ts';
+export * from './snapshot-change.ts';
 export * from './table-patterns.ts';

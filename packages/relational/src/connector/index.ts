@@ -1,0 +1,3 @@
+export * from './address.ts';
+export * from './position.ts';
+export * from './scope.ts';
