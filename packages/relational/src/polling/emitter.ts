@@ -4,16 +4,11 @@ import type { PolledTable } from './survey.ts';
 
 const VERSIONS_A_MILLISECOND = 1_000_000n;
 const VERSION_DIGITS = 20;
-const LIVE_MARKS: readonly (Value | undefined)[] = [
-  null,
-  false,
-  0,
-  0n,
-  '0',
-  '0000-00-00T00:00:00',
-  '0000-00-00T00:00:00Z',
-];
 const UNKNOWN = { transaction: null, committedAt: null };
+
+/** Decimals and dates come as text. */
+const isMark = (value: Value | undefined): boolean =>
+  typeof value === 'string' ? !/^(0(\.0+)?$|0000-00-00)/.test(value) : Boolean(value);
 
 /**
  * Turns rows into changes. Versions count the rows read, since a cursor cannot order a row's changes: it may tie, and
@@ -59,7 +54,7 @@ export class Emitter {
       }
       const key = Object.fromEntries(schema.key.map((name) => [name, after[name]]));
       const version = this.#next();
-      if (deleted === undefined || LIVE_MARKS.includes(after[deleted])) {
+      if (deleted === undefined || !isMark(after[deleted])) {
         const op = by === 'poll' ? 'update' : 'snapshot';
         records.push({ op, id, version, table, schema, key, before: null, after, ...UNKNOWN });
       } else if (by === 'poll') {

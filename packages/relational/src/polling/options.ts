@@ -21,7 +21,7 @@ export interface CursorOptions {
 export interface PollingTableOptions extends TableOptions, CursorOptions {
   /** Columns that are unique together and never NULL. Default: the primary key. A view needs this. */
   readonly key?: readonly string[] | undefined;
-  /** A column that marks a row as deleted when it is not NULL, false or 0. Such a row comes as a `delete`. */
+  /** A boolean, number or nullable time. A row in which it is not NULL, false or 0 comes as a `delete`. */
   readonly deleted?: string | undefined;
 }
 

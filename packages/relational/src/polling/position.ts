@@ -23,11 +23,13 @@ export type BackfillPosition = Scan & {
 
 export type TablePosition = {
   readonly format: typeof FORMAT;
-  /** A hash of the cursor and the key, to which places refer. */
+  /** A hash of the cursor and the key, to which places refer, and of `deleted`. */
   readonly order: string;
   /** A hash of the whole schema, and of each column's type. */
   readonly schema: string;
   readonly types: readonly (readonly [column: string, type: string])[];
+  /** The excluded columns. */
+  readonly hidden: readonly string[];
   /** Tells the ids of one backfill, and the changes after it, from those of another. */
   readonly generation: string;
   readonly recent: WindowPosition;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Change, SourceContext } from '@tailrace/core';
-import { mustReread } from '../tables/selection.ts';
+import { mustReread, refuseUncovered } from '../tables/selection.ts';
 import type { Emitter } from './emitter.ts';
 import { KEPT_ROWS, Poller, refuseStrays } from './poller.ts';
 import { FORMAT, type TablePosition } from './position.ts';
@@ -11,21 +11,22 @@ import { REMEMBERED_ROWS } from './window.ts';
 const hashOf = (value: unknown): string =>
   createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 8);
 
-const orderOf = ({ cursor, scale, schema }: PolledTable): string => hashOf([cursor, scale === 'number', schema.key]);
+const orderOf = ({ cursor, scale, schema, deleted }: PolledTable): string =>
+  hashOf([cursor, scale === 'number', schema.key, deleted]);
 
-function shapeOf(table: PolledTable): Pick<TablePosition, 'order' | 'schema' | 'types'> {
+function shapeOf(table: PolledTable): Pick<TablePosition, 'order' | 'schema' | 'types' | 'hidden'> {
   const { schema } = table;
   // A new label or a longer limit leaves the stored values as they are.
   const types = schema.columns.map(
     ({ name, type }) => [name, hashOf(type.kind === 'text' || type.kind === 'enum' ? type.kind : type)] as const,
   );
-  return { order: orderOf(table), schema: hashOf(schema), types };
+  return { order: orderOf(table), schema: hashOf(schema), types, hidden: table.excluded };
 }
 
 /** Why a position says nothing about the table any more. */
 async function lossOf(queries: Queries, before: TablePosition): Promise<string | undefined> {
   const { cursor, scale } = queries.table;
-  if (orderOf(queries.table) !== before.order) return 'it has another cursor or key';
+  if (orderOf(queries.table) !== before.order) return 'it has another cursor, key or deleted column';
   const { floor } = before.recent;
   if (scale !== 'number' || !floor || (await queries.hasMoreThan(0, queries.between('cursor', floor, null)))) return;
   return (await queries.hasMoreThan(0, queries.regular)) ? `its cursor ${cursor} has fallen back` : undefined;
@@ -64,7 +65,8 @@ export class Roster {
   /** Takes up stored positions. `earlier` are the last reader's pollers, which know the rows behind the digests. */
   async open(stored: ReadonlyMap<string, TablePosition>, earlier: ReadonlyMap<string, Poller>): Promise<Change[]> {
     const { afterReset, edits, positions } = this.#context;
-    const { tables } = await survey(this.#site);
+    // A table that was passed over while running must not stop the run at the next reconnection.
+    const { tables } = await survey(this.#site, stored.size > 0 ? new Set(stored.keys()) : undefined);
     if (afterReset && Object.keys(positions).length === 0) for (const { name } of tables) this.former.add(name);
     return this.#follow(tables, stored, earlier, edits?.backfill ?? []);
   }
@@ -98,6 +100,10 @@ export class Roster {
       if (isSame && !isLost) {
         pollers.set(name, current);
         continue;
+      }
+      if (before) {
+        const shown = before.types.map(([column]) => column);
+        refuseUncovered(table, table.relation.columns, { hidden: before.hidden, shown });
       }
       const shape = shapeOf(table);
       const isRepair = repairs.includes(name);

@@ -1,4 +1,4 @@
-import type { ColumnType, TableSchema } from '@tailrace/core';
+import type { Column, ColumnType, TableSchema } from '@tailrace/core';
 import { type QualifiedName, selectColumns } from '../backfill/table-patterns.ts';
 import { type Problem, refuseAll } from '../tables/problems.ts';
 import { parentsFirst, type Treatment, treatmentOf, unmatchedExcludes } from '../tables/selection.ts';
@@ -40,6 +40,13 @@ const SCALES: Partial<Record<ColumnType['kind'], PolledTable['scale']>> = {
   timestamptz: 'utc',
   timestamp: 'local',
 };
+
+const FLAG_KINDS = ['boolean', 'int16', 'int32', 'int64', 'decimal'];
+const TIME_KINDS = ['date', 'timestamp', 'timestamptz'];
+
+/** Any other may have a value such as 'N' or 1970-01-01 in live rows, which would all be taken for deleted. */
+const canMark = ({ type, nullable }: Column): boolean =>
+  FLAG_KINDS.includes(type.kind) || (nullable && TIME_KINDS.includes(type.kind));
 
 /** Differs whenever a table must be read in another way. */
 export const definitionOf = (relation: Relation | undefined): string =>
@@ -117,6 +124,12 @@ function tableOf(
     refuse(`${name} has no cursor`, 'Set cursor to a column that every insert and update raises, such as updated_at.');
   } else if (kind && !scale) {
     refuse(`the cursor ${cursor} of ${name} is of kind ${kind}`, 'Choose a timestamp, integer or decimal column.');
+  }
+  if (relation.columns.some((column) => column.name === deleted && !canMark(column))) {
+    refuse(
+      `deleted names ${deleted} of ${name}, which is no boolean, number or nullable time`,
+      'Poll a view with a column that is true for deleted rows, and name that one.',
+    );
   }
   if (!option('key') && relation.key.length === 0) {
     refuse(`${name} has no primary key`, 'Set its key to columns that are unique together and never NULL.');

@@ -156,6 +156,34 @@ export function rowTests(engine) {
       expect(brief(await reader.drain())).toEqual(['delete 1', 'update 2']);
     });
 
+    it('takes only a deleted column whose live rows it can tell, and reads again when another is named', async () => {
+      const { tap } = await database(
+        engine,
+        `${isPostgres ? '' : "set sql_mode = '';"}
+         create table t (id int primary key, c int, flag char(1), since date not null, amount decimal(3,1), day date);
+         insert into t values (1, 1, 'N', '1970-01-01', 0, '2020-01-01'),
+           (2, 2, 'Y', '2020-01-01', 0.5, ${isPostgres ? 'null' : "'0000-00-00'"})`,
+      );
+      const marking = (deleted) => ({ tables: { t: { deleted } } });
+      for (const column of ['flag', 'since']) {
+        await expect(tap(marking(column)).inspect()).rejects.toThrow('no boolean, number or nullable time');
+      }
+      const reader = tap(marking('amount'));
+      expect(brief(await reader.drain())).toEqual(['snapshot 1']);
+      await reader.restart(marking('day'));
+      expect(brief(await reader.drain())).toEqual(['truncate', 'snapshot 2']);
+    });
+
+    it('does not let an excluded column through under a new name', async () => {
+      const { sql, tap } = await database(engine, `${numbered(1)}; create table u (id int primary key, c int, v int)`);
+      const reader = tap({ tables: { '*': { exclude: ['v'] } } });
+      await reader.drain();
+      await sql('alter table t rename column v to w');
+      await expect(reader.drain()).rejects.toThrow(/excluded column v of .*t may have become w/);
+      await reader.restart({ tables: { '*': { exclude: ['v', 'w'] } } });
+      expect(await reader.drain()).toEqual([]);
+    });
+
     it('reports every fault of the options at once', async () => {
       const { tap } = await database(
         engine,
@@ -181,6 +209,7 @@ export function rowTests(engine) {
       await sql('create table t2 (id int primary key, c int); insert into t2 values (7, 1); create table t3 (id int)');
       expect(brief(await reader.drain())).toEqual(['snapshot 7']);
       expect(reader.warnings.join()).toMatch(/A new table is not read yet: .*t3/);
+      expect(await (await reader.open()).drain()).toEqual([]);
       await sql('alter table t add filled int default 3');
       await expect(reader.restart({ tables: ['t'], onRewrite: 'stop' })).rejects.toThrow(
         'new column filled has values',
