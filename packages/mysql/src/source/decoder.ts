@@ -164,7 +164,10 @@ export class Decoder {
       this.#output.transactions++;
       visibility.passed(id, stream.place);
     }
-    if (this.#decides) prepared.forget(this.#decides);
+    if (this.#decides) {
+      prepared.forget(this.#decides);
+      visibility.passedXa?.(this.#decides, stream.place);
+    }
     this.#gtids?.add(id);
     this.#count++;
     this.#transaction = this.#decides = undefined;
@@ -180,6 +183,7 @@ export class Decoder {
   #prepare(body: Buffer): void {
     const { xid, commits } = readPrepare(body);
     this.#parts.prepared.prepare(xid, this.cursor);
+    this.#parts.visibility.passedXa?.(xid);
     if (commits) this.#commitPrepared(xid);
     else this.#finish();
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { rowsOf } from '../connection/index.ts';
+import { xidText } from './binlog/events.ts';
 import { GtidSet } from './binlog/gtids.ts';
 import { type Cursor, type Place, placeOf } from './position.ts';
 import { executedGtids, logStatus, type Site } from './site.ts';
@@ -15,6 +16,8 @@ export interface Visibility {
   now(): Promise<Sees>;
   /** Notes where the log has a transaction. */
   passed(transaction: string, place: Place): void;
+  /** Notes where the log has an XA transaction's commit or, with no place, that its name has been prepared again. */
+  passedXa?(xid: string, place?: Place): void;
   /** A name, for `Sees`, of everything before the cursor. */
   allBefore(cursor: Cursor): string;
 }
@@ -54,7 +57,7 @@ async function committedPlace(site: Site): Promise<Place> {
 
 const REMEMBERED = 20_000;
 
-function byPlace(visiblePlace: () => Promise<Place>): Visibility {
+function byPlace(visiblePlace: () => Promise<Place>): Visibility & { placeOf(transaction: string): Place } {
   let [recent, older] = [new Map<string, Place>(), new Map<string, Place>()];
   /** No transaction that has been forgotten is later than the first of these. */
   let [forgotten, lastOfOlder] = ['', ''];
@@ -63,11 +66,13 @@ function byPlace(visiblePlace: () => Promise<Place>): Visibility {
     if (recent.size < REMEMBERED) return;
     [recent, older, forgotten, lastOfOlder] = [new Map(), recent, lastOfOlder, place];
   }
+  const latestPlaceOf = (transaction: string): Place => recent.get(transaction) ?? older.get(transaction) ?? forgotten;
   return {
     async now() {
       const place = await visiblePlace();
-      return (transaction) => (recent.get(transaction) ?? older.get(transaction) ?? forgotten) <= place;
+      return (transaction) => latestPlaceOf(transaction) <= place;
     },
+    placeOf: latestPlaceOf,
     passed,
     allBefore(cursor) {
       const place = placeOf(cursor);
@@ -77,7 +82,37 @@ function byPlace(visiblePlace: () => Promise<Place>): Visibility {
   };
 }
 
+async function preparedXids({ connection }: Site): Promise<string[]> {
+  const rows = await rowsOf<{ formatID: number; gtrid_length: number; data: Buffer }>(connection, 'xa recover');
+  return rows.map(({ formatID, gtrid_length: split, data }) =>
+    xidText(data.subarray(0, split), data.subarray(split), formatID),
+  );
+}
+
+/** The snapshot's place can be past an XA commit that the engine has yet to make. Until then it is listed as prepared. */
+function onMariadb(site: Site): Visibility {
+  const commits = new Map<string, Place>();
+  const plain = byPlace(() => snapshotPlace(site));
+  return {
+    ...plain,
+    async now() {
+      const sees = await plain.now();
+      const prepared = await preparedXids(site);
+      const isBefore = (transaction: string) => (xid: string) => {
+        const commit = commits.get(xid);
+        return commit === undefined || plain.placeOf(transaction) < commit;
+      };
+      return (transaction) => sees(transaction) && prepared.every(isBefore(transaction));
+    },
+    passedXa(xid, place) {
+      commits.delete(xid);
+      if (place) commits.set(xid, place);
+      if (commits.size > REMEMBERED) commits.delete(commits.keys().next().value ?? '');
+    },
+  };
+}
+
 export function visibilityOn(site: Site, { gtids }: Cursor): Visibility {
-  if (site.server.isMariadb) return byPlace(() => snapshotPlace(site));
+  if (site.server.isMariadb) return onMariadb(site);
   return gtids === undefined ? byPlace(() => committedPlace(site)) : byGtid(site);
 }

@@ -1,5 +1,7 @@
 import { seededRandom } from '@tailrace/dev';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { openSite } from '../../src/source/site.ts';
+import { visibilityOn } from '../../src/source/visibility.ts';
 import { brief, database, expectReplica, replica, values } from './rig.ts';
 
 /** Inserts, updates, deletes and moves rows of (id, v) until it is stopped. */
@@ -66,10 +68,43 @@ export function backfillBesideSlowCommit(server) {
   });
 }
 
+function backfillBesideXa(server) {
+  // The server cannot be held between its log and its engine, so the test says where the commit was logged.
+  it('does not count on an XA commit that the engine has yet to make', async () => {
+    const { url, sql } = await database(server, 'create table t (id int primary key)');
+    const site = await openSite({ url }, { pipeline: 'test', id: 'db' });
+    onTestFinished(() => site.connection.destroy());
+    const visibility = visibilityOn(site, {});
+    const [earlier, commit] = [1, 2].map((offset) => visibility.allBefore({ file: 'log.000001', offset }));
+    await sql("xa start x'ff', 'b', 7; insert into t values (1); xa end x'ff', 'b', 7; xa prepare x'ff', 'b', 7");
+    const sees = await visibility.now();
+    visibility.passedXa("x'ff',x'62',7", commit);
+    await sql("xa commit x'ff', 'b', 7");
+    expect([sees(earlier), sees(commit), (await visibility.now())(commit)]).toEqual([true, false, true]);
+  });
+
+  it('is not held up by an XA transaction that is prepared under a name used before', async () => {
+    const { sql, session, tap: unopened } = await database(server, 'create table t (id int primary key)');
+    let delay = 1;
+    const throttle = { rowsAtOnce: 100, delay: () => delay, spend() {} };
+    const [tap, other] = [await unopened({}, { throttle }).open(), await session()];
+    const prepare = (id) => `xa start 'x'; insert into t values (${id}); xa end 'x'; xa prepare 'x'`;
+    await other(`${prepare(1)}; xa commit 'x'; ${prepare(2)}`);
+    await sql('insert into t values (3)');
+    const [{ Position }] = await sql('show master status');
+    while ((await tap.read()).positions.binlog.cursor.offset < Position);
+    delay = 0;
+    expect(brief(await tap.drain())).toEqual(['snapshot 1', 'snapshot 3']);
+    await other("xa commit 'x'");
+    expect(brief(await tap.drain())).toEqual(['insert 2']);
+  });
+}
+
 export function backfillTests(server, isMariadb) {
   describe('a backfill', () => {
     backfillUnderWrites(server);
-    if (!isMariadb) backfillBesideSlowCommit(server);
+    if (isMariadb) backfillBesideXa(server);
+    else backfillBesideSlowCommit(server);
 
     it('pages through a key of any type', async () => {
       const keys = [

@@ -139,10 +139,12 @@ export function readQuery({ type, body }: BinlogEvent): Query {
   return { database, sql: type === COMPRESSED_QUERY ? inflated(text) : text, collation, sqlMode };
 }
 
-/** `xid` is spelled as in the statement that ends the transaction. */
+/** An XA transaction's name, as the logged statement that ends it spells it. */
+export const xidText = (global: Buffer, branch: Buffer, format: number): string =>
+  `x'${global.toString('hex')}',x'${branch.toString('hex')}',${format}`;
+
 export function readPrepare(body: Buffer): { xid: string; commits: boolean } {
   const bytes = new Bytes(body);
   const [onePhase, format, global, branch] = [bytes.integer(1), bytes.integer(4), bytes.integer(4), bytes.integer(4)];
-  const hex = (size: number): string => bytes.take(size).toString('hex');
-  return { xid: `x'${hex(global)}',x'${hex(branch)}',${format}`, commits: onePhase !== 0 };
+  return { xid: xidText(bytes.take(global), bytes.take(branch), format), commits: onePhase !== 0 };
 }
