@@ -43,7 +43,7 @@ export class Reader implements SourceReader<Change> {
     const stored = positionIn(context.positions);
     // Taken first, so that no collection is created unseen between the survey and the stream.
     const start = stored ? undefined : await connection.now();
-    const { collections } = await survey(connection, selection, Object.keys(stored?.tables ?? {}));
+    const { collections } = await survey(connection, selection, new Set(Object.keys(stored?.tables ?? {})));
     const tracker = new Tracker(connection, selection, context, collections, stored);
     if (stored) await checkContinuity(connection, tracker.scope.database, collections, stored, await connection.now());
     const { passed = start ?? '', resume, partial } = stored ?? {};

@@ -37,7 +37,7 @@ async function inspect(settings: Settings, context: InspectContext): Promise<Sou
   const connection = new Connection(settings, context);
   const { searchPath } = connection;
   try {
-    const { listed, collections } = await survey(connection, new Selection(settings, context.edits, searchPath), []);
+    const { listed, collections } = await survey(connection, new Selection(settings, context.edits, searchPath));
     await Promise.all(collections.map((collection) => warnOfUnseenExcludes(connection, collection, context.logger)));
     return {
       tables: new Map(collections.map(({ table, layout }) => [table, layout.schema])),

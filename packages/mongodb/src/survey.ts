@@ -4,7 +4,7 @@ import { BSONType } from 'mongodb';
 import { type Field, fieldsOf } from './documents/fields.ts';
 import { hiddenBelow, isHidden } from './documents/json.ts';
 import type { Collection, Selection } from './selection.ts';
-import { ABSENT, detailsOf, formatName, type Listed, listCollections, parseName } from './server/catalog.ts';
+import { ABSENT, byName, detailsOf, formatName, type Listed, listCollections, parseName } from './server/catalog.ts';
 import type { Connection } from './server/connection.ts';
 import { hasCode, UNAUTHORIZED } from './server/errors.ts';
 import { watchCommand } from './stream/watch.ts';
@@ -45,11 +45,22 @@ function optionProblems({ table, hidden, layout }: Collection): Problem[] {
   if (hidden.some((path) => /^_id(\.|$)/.test(path))) {
     problems.push({ problem: `exclude names _id, which is the key of ${table}`, remedy: 'Take it out of exclude.' });
   }
+  // These would hide nothing, and a path that no document has is only a warning.
+  for (const path of hidden.filter((path) => /\*|\[\d*\]|(^|\.)\$?(\.|$)/.test(path))) {
+    problems.push({
+      problem: `exclude names "${path}" of ${table}, which is no path of field names`,
+      remedy: 'Join the names with dots. A path goes through arrays by itself, as in cards.cvv.',
+    });
+  }
   return problems;
 }
 
 /** Checks the server, the rights and the options, changing nothing. `known` collections may have been dropped since. */
-export async function survey(connection: Connection, selection: Selection, known: readonly string[]): Promise<Survey> {
+export async function survey(
+  connection: Connection,
+  selection: Selection,
+  known: ReadonlySet<string> = new Set(),
+): Promise<Survey> {
   const problems = await serverProblems(connection);
   const canWatch = problems.length === 0;
   const lacking = new Set<string | undefined>();
@@ -61,8 +72,9 @@ export async function survey(connection: Connection, selection: Selection, known
     });
 
   const listed = await listCollections(connection);
-  const existing = new Set(listed.map(formatName));
-  const candidates = [...listed, ...known.filter((table) => !existing.has(table)).map(parseName)];
+  // The drop of a known collection is still to be read, even if a view has taken its name.
+  const others = listed.filter((found) => !known.has(formatName(found)));
+  const candidates: Listed[] = [...others, ...Array.from(known, parseName)].sort(byName);
   problems.push(...selection.problems(candidates));
   const described = [...selection.match(candidates)].map(async ([found, rules]) => {
     const { schema, name, type = 'collection' } = found;
@@ -71,7 +83,7 @@ export async function survey(connection: Connection, selection: Selection, known
       problems.push({ problem, remedy: 'Name an ordinary collection.' });
       return [];
     }
-    await tryRight(schema, connection.cursor(schema, { find: name, batchSize: 0, singleBatch: true }));
+    await tryRight(schema, connection.cursor(schema, { find: name, limit: 1, projection: { _id: 1 } }));
     return [selection.collectionOf(found, rules, (await tryRight(schema, detailsOf(connection, found))) ?? ABSENT)];
   });
   const collections = (await Promise.all(described)).flat();

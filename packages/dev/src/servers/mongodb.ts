@@ -10,6 +10,8 @@ import { scratchDir } from './watchdog.ts';
 export interface MongodbOptions {
   /** More arguments for mongod: `['--oplogSize', '1']`. */
   args?: readonly string[];
+  /** Without a replica set, and so without change streams. */
+  standalone?: boolean;
 }
 
 export interface MongodbServer {
@@ -37,7 +39,7 @@ const PARAMETERS = ['diagnosticDataCollectionEnabled=false', 'shutdownTimeoutMil
 export const startMongodb = (options: MongodbOptions = {}): Promise<MongodbServer> =>
   retryingTakenPorts(() => start(options));
 
-async function start({ args: given = [] }: MongodbOptions): Promise<MongodbServer> {
+async function start({ args: given = [], standalone = false }: MongodbOptions): Promise<MongodbServer> {
   const program = await condaProgram('mongodb', 8, 'mongod');
   const home = scratchDir('mongodb');
   const [port, password] = [await freePort(), randomBytes(12).toString('hex')];
@@ -45,7 +47,8 @@ async function start({ args: given = [] }: MongodbOptions): Promise<MongodbServe
   const [keyFile, logFile] = [join(home.path, 'key'), join(home.path, 'server.log')];
   const args = (): string[] => [
     ...['--bind_ip', LOOPBACK, '--port', String(port), '--nounixsocket', '--dbpath', home.path],
-    ...['--replSet', REPLICA_SET, '--keyFile', keyFile, '--wiredTigerCacheSizeGB', '0.25'],
+    ...(standalone ? [] : ['--replSet', REPLICA_SET]),
+    ...['--keyFile', keyFile, '--wiredTigerCacheSizeGB', '0.25'],
     ...PARAMETERS.flatMap((parameter) => ['--setParameter', parameter]),
     ...given,
   ];
@@ -58,7 +61,7 @@ async function start({ args: given = [] }: MongodbOptions): Promise<MongodbServe
     await server.start();
     // Until the first user exists, loopback clients need no password.
     await asAdmin(host, async (command) => {
-      await command({ replSetInitiate: { _id: REPLICA_SET, members: [{ _id: 0, host }] } });
+      if (!standalone) await command({ replSetInitiate: { _id: REPLICA_SET, members: [{ _id: 0, host }] } });
       await untilPrimary(command);
       await command({ createUser: 'admin', pwd: password, roles: ['root'] });
     });

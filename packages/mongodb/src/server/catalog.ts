@@ -18,6 +18,8 @@ export const ABSENT: Details = { uuid: null, hasImages: false };
 /** A database's name has no dot, so the first one divides. */
 export const formatName = ({ schema, name }: QualifiedName): string => `${schema}.${name}`;
 
+export const byName = (a: QualifiedName, b: QualifiedName): number => (formatName(a) < formatName(b) ? -1 : 1);
+
 export function parseName(table: string): QualifiedName {
   const dot = table.indexOf('.');
   return { schema: table.slice(0, dot), name: table.slice(dot + 1) };
@@ -44,7 +46,7 @@ export async function listCollections(connection: Connection): Promise<Listed[]>
   return (await Promise.all(lists))
     .flat()
     .filter((listed) => !isInternal(listed))
-    .sort((a, b) => (formatName(a) < formatName(b) ? -1 : 1));
+    .sort(byName);
 }
 
 export async function detailsOf(connection: Connection, { schema, name }: QualifiedName): Promise<Details> {

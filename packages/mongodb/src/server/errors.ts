@@ -56,9 +56,16 @@ export function classifyError(error: unknown): unknown {
       remedy: "Give the authority's certificate as tlsCAFile in url, and use a host name that the server's has.",
     });
   }
+  if (error instanceof MongoServerSelectionError) {
+    return new TailraceError('transient', `MongoDB: no primary could be reached (${error.message})`, {
+      remedy:
+        "If this goes on, check the url's host and port, and that rs.initiate() has been run. " +
+        'Where the members go by names that cannot be reached from here, add directConnection=true.',
+      cause: error,
+    });
+  }
   const passes =
     error instanceof MongoNetworkError ||
-    error instanceof MongoServerSelectionError ||
     hasCode(error, ...PASSING) ||
     PASSING_LABELS.some((label) => error.hasErrorLabel(label));
   return passes ? new TailraceError('transient', messageOf(error), { cause: error }) : error;
