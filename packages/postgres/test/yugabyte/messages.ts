@@ -76,3 +76,5 @@ export function rowsAs(message, identity, isKey) {
   const changed = row.map((cell, i) => (identity === 'c' && !isKey[i] && same(cell, old[i]) ? UNCHANGED : cell));
   return [write('U', tuple('N', changed))];
 }
+
+export const tagOf = (message) => String.fromCharCode(message[0]);

@@ -1,6 +1,15 @@
+import { expect } from 'vitest';
 import { yugabyteSource } from '../../src/yugabyte/source.ts';
 import { afterTest, Tap } from '../source/tap.ts';
 import { startYugabyte } from './stand-in.ts';
+
+export const T = `create table t (id int primary key, name text, dept text); insert into t values (1001, 'Alice', 'Packaging')`;
+export const BIG = `create table t (id int primary key, name text);
+  insert into t select n, repeat('x', 1000) from generate_series(400, 1, -1) n`;
+export const LSN_TYPES = ['SEQUENCE', 'HYBRID_TIME'];
+
+export const failure = (kind, words) => ({ kind, message: expect.stringMatching(words) });
+export const refused = (promise, kind, words) => expect(promise).rejects.toMatchObject(failure(kind, words));
 
 class YugabyteTap extends Tap {
   get source() {

@@ -1,26 +1,14 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import {
-  bundleScript,
-  connect,
-  query,
-  scratchDir,
-  seededRandom,
-  serverForSuite,
-  spawnNode,
-  startKinesis,
-  waitFor,
-} from '@tailrace/dev';
-import { describe, expect } from 'vitest';
+import { bundleScript, connect, query, scratchDir, seededRandom, spawnNode, waitFor } from '@tailrace/dev';
+import { expect } from 'vitest';
 import { failure, startStandIn, THROTTLED } from '../../../kinesis/test/stand-in.ts';
-import { afterTest, itWaits, suiteServer } from '../source/tap.ts';
+import { afterTest, itWaits } from '../source/tap.ts';
 import { service } from './support.ts';
 
 const EXAMPLE = new URL('../../../../examples/yugabyte-to-kinesis/', import.meta.url);
 
-const [postgres, kinesis, child, example] = await Promise.all([
-  suiteServer(),
-  serverForSuite(startKinesis),
+const [child, example] = await Promise.all([
   bundleScript(new URL('child.ts', import.meta.url)),
   bundleScript(new URL('pipeline.ts', EXAMPLE)),
 ]);
@@ -37,7 +25,7 @@ function directory() {
   return scratch.path;
 }
 
-describe.skipIf(!postgres)('killed and restarted', () => {
+export function crashSuite(postgres) {
   const TOTALS = 'select city, count(*) as users, sum(balance) as balance from users group by city';
 
   for (const [outputs, lsnType, totals] of [
@@ -102,9 +90,9 @@ describe.skipIf(!postgres)('killed and restarted', () => {
       expect(report).toEqual(await yb.sql(`${totals} order by city`));
     });
   }
-});
+}
 
-describe.skipIf(!postgres)('the Kinesis example', () => {
+export function exampleSuite(postgres, kinesis) {
   itWaits("sends every change to its city's shard, and gets past no failed put", async () => {
     await kinesis.createStream('users', 4);
     const front = await startStandIn(kinesis);
@@ -153,4 +141,4 @@ describe.skipIf(!postgres)('the Kinesis example', () => {
       'user-1': ['insert Ada 2'],
     });
   });
-});
+}
