@@ -29,6 +29,8 @@ export class Span {
   }
 }
 
+// Records and arrays are not made by literals. While messages wait, V8 would learn to put those in its old space.
+
 type Read = (cursor: Cursor, depth: number) => unknown;
 
 const REMEMBERED = 8;
@@ -88,10 +90,13 @@ function remembering(read: Read): Read {
   };
 }
 
-/** An object literal is several times faster than adding each field to an empty object. */
+/** Code for each record is much faster than a loop over its fields. */
 function recordReader(names: readonly string[], reads: readonly Read[]): Read {
-  const members = names.map((name, index) => `${JSON.stringify(name)}: read${index}(cursor, depth + 1)`);
-  const body = `return (cursor, depth) => { cursor.count(${names.length}, depth); return { ${members} }; };`;
+  const steps = names.map((name, index) => `this[${JSON.stringify(name)}] = read${index}(cursor, depth + 1);`);
+  const body = `
+    function Members(cursor, depth) { cursor.count(${names.length}, depth); ${steps.join(' ')} }
+    Members.prototype = Object.prototype;
+    return (cursor, depth) => new Members(cursor, depth);`;
   return new Function(...names.map((_, index) => `read${index}`), body)(...reads);
 }
 
@@ -119,7 +124,7 @@ function compile(type: Type, records: Map<Type, Read>): Read {
   if (type instanceof types.ArrayType) {
     const read = compile(type.itemsType, records);
     const add = (cursor: Cursor, depth: number, items: unknown[]): number => items.push(read(cursor, depth));
-    return (cursor, depth) => cursor.blocks(depth, add, []);
+    return (cursor, depth) => cursor.blocks(depth, add, Array.of<unknown>());
   }
   if (type instanceof types.MapType) {
     const read = compile(type.valuesType, records);

@@ -25,7 +25,8 @@ export function tableParts(table: string): [namespace: string, name: string] {
 export function arrival(op: 'snapshot' | 'insert', layout: Layout, stamp: Stamp, after: Row): Change {
   const { table, schema } = layout;
   const { id, version } = stamp;
-  const [transaction, committedAt] = op === 'insert' ? [stamp.transaction, stamp.committedAt] : [null, null];
+  const transaction = op === 'insert' ? stamp.transaction : null;
+  const committedAt = op === 'insert' ? stamp.committedAt : null;
   return { op, id, version, table, key: layout.keyOf(after), before: null, after, schema, transaction, committedAt };
 }
 

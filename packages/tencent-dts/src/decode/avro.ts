@@ -4,7 +4,7 @@ import { reasonOf, typeOf, viewReader } from '@tailrace/formats/authoring';
 import avsc, { type types } from 'avsc';
 import { avroCells, type MillisUnit } from './avro-values.ts';
 import type { WireFormat } from './entry.ts';
-import { entryOfRecord } from './record.ts';
+import { RecordEntry } from './record.ts';
 
 const NEEDED_FIELDS = ['id', 'messageType', 'schemaName', 'tableName', 'columns', 'oldColumns', 'newColumns', 'sql'];
 
@@ -24,7 +24,7 @@ export function avroFormat(schemaFile: string | URL, millisUnit: MillisUnit | un
     const [read, cellOf] = [viewReader(recordIn(schemaFile), ['columns']), avroCells(millisUnit)];
     return {
       segment: (data) => ({ index: 0, total: 1, data }),
-      entries: (data) => [entryOfRecord(read(data), data, cellOf)],
+      entries: (data) => [new RecordEntry(read(data), data, cellOf)],
     };
   } catch (cause) {
     throw new TailraceError('config', `cannot use the Avro schema in ${schemaFile}: ${reasonOf(cause)}`, {

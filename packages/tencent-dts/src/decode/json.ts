@@ -1,7 +1,7 @@
 import { fromJsonText, messageText } from '@tailrace/core';
 import { askFor, asString, refuse } from '@tailrace/formats/authoring';
 import type { WireFormat } from './entry.ts';
-import { type CellReader, entryOfRecord, instantText } from './record.ts';
+import { type CellReader, instantText, RecordEntry } from './record.ts';
 
 function bytesOfHex(text: string): Uint8Array {
   const bytes = Buffer.from(text.slice(2), 'hex');
@@ -34,6 +34,6 @@ export function jsonFormat(nullString: NullString | undefined): WireFormat {
   };
   return {
     segment: (data) => ({ index: 0, total: 1, data }),
-    entries: (data) => [entryOfRecord(fromJsonText(messageText(data)), data, cellOf)],
+    entries: (data) => [new RecordEntry(fromJsonText(messageText(data)), data, cellOf)],
   };
 }

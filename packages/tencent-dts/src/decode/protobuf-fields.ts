@@ -9,12 +9,18 @@ export const sizedTag = (field: number): number => (field << 3) | 2;
 export const skipField = (reader: Reader, tag: number): Reader =>
   tag < 8 ? refuse('it has a Protobuf field numbered 0') : reader.skipType(tag & 7);
 
+/** Nearly every tag and length is one byte, which this reads without a call. */
+export function uint32(reader: Reader): number {
+  const byte = reader.buf[reader.pos] as number;
+  if (byte >= 0x80 || reader.pos >= reader.len) return reader.uint32();
+  reader.pos++;
+  return byte;
+}
+
 /** Passes a field that has a length, and returns where its contents began. */
 export function passSized(reader: Reader): number {
-  const size = reader.uint32();
-  const start = reader.pos;
-  reader.skip(size);
-  return start;
+  const size = uint32(reader);
+  return reader.skip(size).pos - size;
 }
 
 /** Narrows a reader to the message whose length comes next. The caller widens `len` again. */

@@ -3,7 +3,7 @@ import { type Field, quoted, refuse, within } from '@tailrace/formats/authoring'
 import { LRUCache } from 'lru-cache';
 import type { Reader } from 'protobufjs/light.js';
 import { type Cell, type RowKind, type Rows, type SentColumn, textCharset } from './entry.ts';
-import { enter, integerTag, passSized, RecurringText, sizedTag, skipField } from './protobuf-fields.ts';
+import { enter, integerTag, passSized, RecurringText, sizedTag, skipField, uint32 } from './protobuf-fields.ts';
 import { typeNamed } from './protobuf-schema.ts';
 import { shortInteger, textIn } from './text.ts';
 
@@ -51,8 +51,8 @@ function cellOf(reader: Reader, { type }: Field): Cell {
   let end = 0;
   let carrier = 0;
   while (reader.pos < reader.len) {
-    const tag = reader.uint32();
-    if (tag === DATA_TYPE) dataType = reader.uint32();
+    const tag = uint32(reader);
+    if (tag === DATA_TYPE) dataType = uint32(reader);
     else if (tag === CHARSET) charset = charsets.read(reader) || charset;
     else if (tag === TEXT || tag === BYTES) {
       const from = passSized(reader);
@@ -95,8 +95,8 @@ export class PackedRows implements Rows {
     let end = 0;
     while (reader.pos < reader.len) {
       const at = reader.pos;
-      const tag = reader.uint32();
-      if (tag === KIND) kind = reader.uint32();
+      const tag = uint32(reader);
+      if (tag === KIND) kind = uint32(reader);
       else if (tag === ROW) {
         const rows = this.#bounds.push(passSized(reader), reader.pos) / 2;
         if (rows > MAX_ROWS) refuse(`an entry has more than ${MAX_ROWS} rows`);
@@ -128,7 +128,7 @@ export class PackedRows implements Rows {
     const cells: Cell[] = [];
     reader.pos = this.#bounds[2 * row] as number;
     for (reader.len = end; reader.pos < end; reader.len = end) {
-      const tag = reader.uint32();
+      const tag = uint32(reader);
       if (tag !== wanted) {
         skipField(reader, tag);
         continue;

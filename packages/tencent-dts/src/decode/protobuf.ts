@@ -2,7 +2,7 @@ import { messageOf, TailraceError } from '@tailrace/core';
 import { refuse } from '@tailrace/formats/authoring';
 import protobuf, { type Reader } from 'protobufjs/light.js';
 import { type Count, countOf, type Entry, type EntryKind, type Segment, type WireFormat } from './entry.ts';
-import { enter, integerTag, RecurringText, sizedTag, skipField } from './protobuf-fields.ts';
+import { enter, integerTag, RecurringText, sizedTag, skipField, uint32 } from './protobuf-fields.ts';
 import { PackedRows } from './protobuf-rows.ts';
 import { type Envelope, type Event, type Long, typeNamed } from './protobuf-schema.ts';
 
@@ -80,7 +80,7 @@ class ReadEntry implements Entry {
     let messageType: number | undefined;
     let event: Event | undefined;
     for (; reader.pos < end; reader.len = end) {
-      const tag = reader.uint32();
+      const tag = uint32(reader);
       if (tag === HEADER) messageType = this.#readHeader(enter(reader));
       else if (tag === EVENT) event = this.#readEvent(enter(reader));
       else skipField(reader, tag);
@@ -109,11 +109,11 @@ class ReadEntry implements Entry {
   #readHeader(reader: Reader): number {
     let messageType = 0;
     while (reader.pos < reader.len) {
-      const tag = reader.uint32();
-      if (tag === TAGS.sourceType) this.isPostgres = reader.uint32() === POSTGRES;
-      else if (tag === TAGS.messageType) messageType = reader.uint32();
+      const tag = uint32(reader);
+      if (tag === TAGS.sourceType) this.isPostgres = uint32(reader) === POSTGRES;
+      else if (tag === TAGS.messageType) messageType = uint32(reader);
       else if (tag === TAGS.timestamp) this.time = reader.uint32();
-      else if (tag === TAGS.serverId) this.server = reader.uint32();
+      else if (tag === TAGS.serverId) this.server = uint32(reader);
       else if (tag === TAGS.fileName) this.file = files.read(reader);
       else if (tag === TAGS.position) this.position = countOfLong(reader.uint64());
       else if (tag === TAGS.gtid) this.gtid = gtids.read(reader);
@@ -129,7 +129,7 @@ class ReadEntry implements Entry {
   #readEvent(reader: Reader): Event | undefined {
     const { pos: start, len: end } = reader;
     for (; reader.pos < end; reader.len = end) {
-      const tag = reader.uint32();
+      const tag = uint32(reader);
       if (tag === DML) this.rows = new PackedRows(enter(reader));
       else skipField(reader, tag);
     }
@@ -143,7 +143,7 @@ function entries(data: Buffer): Entry[] {
   const found: Entry[] = [];
   try {
     for (const reader = protobuf.Reader.create(data); reader.pos < data.length; reader.len = data.length) {
-      const tag = reader.uint32();
+      const tag = uint32(reader);
       if (tag !== ITEM) skipField(reader, tag);
       else if (found.push(new ReadEntry(enter(reader))) > MAX_ENTRIES) {
         refuse(`it has more than ${MAX_ENTRIES} entries`);

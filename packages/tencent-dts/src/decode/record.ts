@@ -87,37 +87,54 @@ function foldsNames(tags: unknown): boolean | undefined {
   return memberOf(FOLDS_NAMES, String(Object(tags).lowerCaseTableNames));
 }
 
-export function entryOfRecord(record: unknown, bytes: Buffer, read: CellReader): Entry {
-  if (!isMembers(record) || typeof record.messageType !== 'string') {
-    return refuse('it is not a record with a messageType', "Check that the format option is the task's format.");
+export class RecordEntry implements Entry {
+  readonly kind: EntryKind;
+  readonly sequence: Count;
+  readonly file: string;
+  readonly position: Count;
+  readonly time: number;
+  readonly isPostgres: boolean;
+  readonly server: number;
+  readonly gtid: string;
+  readonly transaction: string;
+  readonly database: string;
+  readonly table: string;
+  readonly statement: string;
+  readonly foldsNames: boolean | undefined;
+  readonly rows: Rows | undefined;
+  readonly size: number;
+  readonly bytes: Buffer;
+
+  constructor(record: unknown, bytes: Buffer, read: CellReader) {
+    if (!isMembers(record) || typeof record.messageType !== 'string') {
+      refuse('it is not a record with a messageType', "Check that the format option is the task's format.");
+    }
+    const { messageType, transactionId } = record;
+    const kind =
+      memberOf(KINDS, messageType) ??
+      memberOf(KINDS, messageType.toUpperCase()) ??
+      refuse(`its type ${quoted(messageType)} is unknown`);
+    if (count(record.version, 'version') > 1) refuse('its version is above 1, the only one that is known');
+    if (count(record.total, 'total') > 1) refuse('it is a part of a split record, which this format should not have');
+    const time = count(record.timestamp, 'timestamp');
+    if (time >= 2 ** 32) refuse('its timestamp is not a count of seconds');
+    this.kind = kind;
+    this.sequence = count(record.id, 'id');
+    this.file = text(record.fileName, 'fileName');
+    this.position = count(record.position, 'position');
+    this.time = Number(time);
+    this.isPostgres = false;
+    this.server = Number(count(record.serverId, 'serverId'));
+    this.gtid = text(record.gtid, 'gtid');
+    this.transaction = String(transactionId ?? '');
+    this.database = text(record.schemaName, 'schemaName');
+    this.table = text(record.tableName, 'tableName');
+    this.statement = text(record.sql, 'sql');
+    this.foldsNames = kind === 'ddl' ? foldsNames(record.tags) : undefined;
+    this.rows = kind === 'insert' || kind === 'update' || kind === 'delete' ? new OneRow(record, read) : undefined;
+    this.size = bytes.length;
+    this.bytes = bytes;
   }
-  const { messageType, transactionId } = record;
-  const kind =
-    memberOf(KINDS, messageType) ??
-    memberOf(KINDS, messageType.toUpperCase()) ??
-    refuse(`its type ${quoted(messageType)} is unknown`);
-  if (count(record.version, 'version') > 1) refuse('its version is above 1, the only one that is known');
-  if (count(record.total, 'total') > 1) refuse('it is a part of a split record, which this format should not have');
-  const time = count(record.timestamp, 'timestamp');
-  if (time >= 2 ** 32) refuse('its timestamp is not a count of seconds');
-  return {
-    kind,
-    sequence: count(record.id, 'id'),
-    file: text(record.fileName, 'fileName'),
-    position: count(record.position, 'position'),
-    time: Number(time),
-    isPostgres: false,
-    server: Number(count(record.serverId, 'serverId')),
-    gtid: text(record.gtid, 'gtid'),
-    transaction: String(transactionId ?? ''),
-    database: text(record.schemaName, 'schemaName'),
-    table: text(record.tableName, 'tableName'),
-    statement: text(record.sql, 'sql'),
-    foldsNames: kind === 'ddl' ? foldsNames(record.tags) : undefined,
-    rows: kind === 'insert' || kind === 'update' || kind === 'delete' ? new OneRow(record, read) : undefined,
-    size: bytes.length,
-    bytes,
-  };
 }
 
 /** A TIMESTAMP as the Protobuf format spells it. */

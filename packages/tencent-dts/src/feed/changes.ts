@@ -14,7 +14,8 @@ import {
 } from '@tailrace/formats/authoring';
 import type { Entry, Rows } from '../decode/entry.ts';
 import { type TableSettings, Tables } from '../decode/tables.ts';
-import type { Item, LaneOwner } from './lane.ts';
+import type { Item } from './item.ts';
+import type { LaneOwner } from './lane.ts';
 import type { Shard } from './shard.ts';
 
 export interface ChangeSettings extends TableSettings {

@@ -1,37 +1,17 @@
 import { TailraceError } from '@tailrace/core';
 import { refuse } from '@tailrace/formats/authoring';
-import type { Entry, Packed, WireFormat } from '../decode/entry.ts';
-import { Counter, type CounterState, type Numbering, type Step } from './counter.ts';
+import type { Entry, WireFormat } from '../decode/entry.ts';
+import { Counter, type Numbering, type Step } from './counter.ts';
+import { type Anchor, Item } from './item.ts';
 import type { Reached } from './order.ts';
-import { Repeats, type RepeatsState } from './repeats.ts';
+import { Repeats } from './repeats.ts';
 import { Assembly } from './segments.ts';
-
-/** An offset at which no split message or held transaction is under way, with all that was known there. */
-export interface Anchor {
-  readonly offset: number;
-  readonly counter: CounterState;
-  readonly repeats: RepeatsState;
-  /** A message has been seen from its start. Reading may begin in the middle of one. */
-  readonly hasBegun: boolean;
-}
 
 export interface LaneState {
   readonly anchor: Anchor;
   /** The last item that has left. Those up to it are read again from the anchor, and passed over. */
   readonly done: readonly [offset: number, index: number];
   readonly reached: Reached | undefined;
-}
-
-/** An entry that waits for its turn, or a message that could not be decoded. */
-export interface Item {
-  readonly offset: number;
-  readonly index: number;
-  readonly entry: Entry | undefined;
-  /** How many of the entry's rows have been delivered before. */
-  readonly seenRows: number;
-  readonly error: unknown;
-  readonly packed: Packed;
-  readonly anchor: Anchor;
 }
 
 export interface LaneSettings {
@@ -120,8 +100,7 @@ export class Lane {
       entries = this.#settings.format.entries(whole);
     } catch (error) {
       if (error instanceof TailraceError && error.kind !== 'record') throw error;
-      const packed = { size: bytes.length, bytes };
-      this.#add({ offset, index: 0, entry: undefined, seenRows: 0, error, packed, anchor: this.#anchor });
+      this.#add(Item.ofFault(offset, this.#anchor, bytes, error));
     }
     let { isOld } = step;
     for (let index = 0; index < entries.length; index++) {
@@ -196,7 +175,7 @@ export class Lane {
     const seenRows = isChange(entry) ? this.#repeats.admit(entry, isOld) : 0;
     if (seenRows === undefined) return false;
     if (entry.isPostgres && entry.kind === 'ddl' && !this.#held && !this.#repeats.admitStatement(entry)) return false;
-    const item = { offset, index, entry, seenRows, error: undefined, packed: entry, anchor: this.#anchor };
+    const item = Item.ofEntry(offset, index, this.#anchor, entry, seenRows);
     if (entry.isPostgres && entry.kind === 'begin' && this.partition.isAlone) {
       this.#release(false);
       this.#held = [];

@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { ordinal } from '@tailrace/formats/authoring';
 import type { Count, Entry, Place } from '../decode/entry.ts';
-import type { Item, Lane } from './lane.ts';
+import type { Item } from './item.ts';
+import type { Lane } from './lane.ts';
 import { hasPassed, logOrder, sourceOrder } from './order.ts';
 
 export interface ShardState {
