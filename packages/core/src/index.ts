@@ -16,6 +16,7 @@ export * from './model/blame.ts';
 export * from './model/change.ts';
 export * from './model/error.ts';
 export * from './model/images.ts';
+export * from './model/impossible-times.ts';
 export * from './model/json-text.ts';
 export * from './model/key-text.ts';
 export { parseOptions } from './model/options.ts';

@@ -1,4 +1,4 @@
-import type { Column, Row, TableSchema } from '@tailrace/core';
+import { type Column, isImpossibleDate, type Row, type TableSchema } from '@tailrace/core';
 import { within } from '@tailrace/formats/authoring';
 import { compileRow } from '@tailrace/relational';
 import { columnTypeOf } from '../connection/index.ts';
@@ -36,13 +36,11 @@ export interface Field extends Declared {
 /** Where each cell of a row starts and ends. NULL starts at -1. */
 export type Bounds = number[];
 
-const ZERO_DATE = /^\d{4}-(00|\d\d-00)/;
-
 const zeroAsNull =
   (cell: Cell): Cell =>
   (buffer, start, end) => {
     const text = String(cell(buffer, start, end));
-    return ZERO_DATE.test(text) ? null : text;
+    return isImpossibleDate(text) ? null : text;
   };
 
 const fromBounds = ({ index }: Field, cell: string): string =>

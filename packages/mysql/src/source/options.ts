@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { type Address, type ConnectionOptions, connectionShape, parseTableName } from '../connection/index.ts';
 
 export interface MysqlSourceOptions extends ConnectionOptions, CaptureOptions {
-  /** What becomes of a date with a zero month or day, such as `0000-00-00`. Default: `keep` it as it is spelled. */
+  /** What becomes of a date on no day, such as `0000-00-00` or `2019-02-30`. Default: `keep` it as it is spelled. */
   readonly zeroDates?: 'keep' | 'null' | undefined;
   /**
    * For servers that do not log what a foreign key's CASCADE or SET NULL does. `rewrite` applies `onRewrite` each time

@@ -92,6 +92,24 @@ export function pipelineTests(server, postgres, isMariadb) {
       await expect(db.add('nowhere')).rejects.toThrow(/nowhere/);
     });
 
+    it('stops a view at a date that is on no day, unless that is read as NULL', async () => {
+      const { url } = await database(
+        server,
+        `set sql_mode = 'ALLOW_INVALID_DATES'; create table t (id int primary key, day date, spent time);
+         insert into t values (1, '0000-00-00', '100:00:00'), (2, '2019-02-30', null), (3, '2020-01-01', null)`,
+      );
+      const rowsWith = async (zeroDates) => {
+        const source = mysqlSource({ url, tables: ['t'], zeroDates });
+        const running = await start(({ read }) => ({
+          next: tables(read('db', source)).view('next', 'select min(day + 1) as day from t'),
+        }));
+        await running.caughtUp();
+        return running.views.next.rows();
+      };
+      expect(await rowsWith('null')).toEqual([{ day: '2020-01-02' }]);
+      await expect(rowsWith('keep')).rejects.toThrow(/column "day" of .*0000-00-00 is on no day.*zeroDates/s);
+    });
+
     it('joins with a PostgreSQL table as one database would', async () => {
       const ORDERS = 'create table orders (id bigint primary key, user_id int, total decimal(12, 2), placed date)';
       const { url, sql } = await database(server, ORDERS);

@@ -110,6 +110,13 @@ export function setupTests(server, isMariadb) {
       });
     }
 
+    it('stops when the log ends before the checkpoint, as after a crash that lost its end', async () => {
+      const { started } = await database(server, TABLE);
+      const tap = await started();
+      tap.positions.binlog.cursor.offset += 1000;
+      await expect(tap.open()).rejects.toMatchObject({ ...LOST, message: expect.stringContaining('cut short') });
+    });
+
     purgeTest(server);
 
     it('goes on after the server restarts, and stops once its log is reset', async () => {

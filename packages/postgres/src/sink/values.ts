@@ -1,4 +1,4 @@
-import { toJsonText } from '@tailrace/core';
+import { isBeyondADay, isImpossibleDate, toJsonText } from '@tailrace/core';
 import { printsAs, significand } from '@tailrace/relational';
 
 /** A column's built-in type, or that of its elements. */
@@ -83,6 +83,8 @@ function temporal(name: string, modifier: number): Encoder {
   const dropsOffset = name === 'timestamp' || name === 'time';
   return (value) => {
     const text = plain(value);
+    if (isImpossibleDate(text)) refuse(`${text} is on no day; a MySQL source makes it NULL with zeroDates: 'null'`);
+    if (name === 'time' && isBeyondADay(text)) refuse(`${text} is no time of day; make the column an interval`);
     if (tooFine.test(text)) refuse(`its seconds would be rounded to ${places} decimal places`);
     if (dropsOffset && CLOCK_WITH_OFFSET.test(text)) refuse('its UTC offset would be dropped');
     if (name === 'date' && /[T ](?=\d\d?:)[0:.]*[1-9]/.test(text)) refuse('its time of day would be dropped');

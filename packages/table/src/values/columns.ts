@@ -1,5 +1,6 @@
-import { type ColumnType, toJsonText } from '@tailrace/core';
+import { type ColumnType, isBeyondADay, isImpossibleDate, toJsonText } from '@tailrace/core';
 import { coercer } from './coerce.ts';
+import { fail } from './errors.ts';
 import { parseNumeric } from './numeric.ts';
 import { textParser } from './text-forms.ts';
 import { arrayOf, elementOf, isText, type ScalarKind, type SqlType, types, type Value } from './types.ts';
@@ -83,18 +84,37 @@ export function toColumnType(type: SqlType): ColumnType {
   }
 }
 
+type Importer = (value: unknown) => Value;
+
+const realDate: Importer = (value) =>
+  typeof value === 'string' && isImpossibleDate(value)
+    ? fail('22008', `${value} is on no day; a MySQL source makes it NULL with zeroDates: 'null'`)
+    : (value as Value);
+
+const timeOfDay: Importer = (value) =>
+  typeof value === 'string' && isBeyondADay(value) ? fail('22008', `${value} is no time of day`) : (value as Value);
+
 /**
  * What makes a source's values canonical, where core's rules allow several spellings or a `Date` or an object.
  * Undefined for the types that need nothing. The values must not be NULL.
  */
-export function importer(columnType: ColumnType): ((value: unknown) => Value) | undefined {
+export function importer(columnType: ColumnType): Importer | undefined {
   const type = fromColumnType(columnType);
+  // MySQL has dates and times that PostgreSQL lacks, which would be computed with and sorted as if they were others.
+  const isMysql = columnType.native?.dialect === 'mysql';
   switch (columnType.kind) {
+    case 'date':
+    case 'timestamp':
+      return isMysql ? realDate : undefined;
+    case 'time':
+      return isMysql ? timeOfDay : undefined;
     case 'decimal':
       return (value) => ((value as string).charCodeAt(0) > 48 ? (value as string) : parseNumeric(value as string));
     case 'timestamptz': {
       const coerce = coercer(type);
-      return (value) => (typeof value === 'string' && /(?::\d\d|[1-9])Z$/.test(value) ? value : coerce(value));
+      const inUtc: Importer = (value) =>
+        typeof value === 'string' && /(?::\d\d|[1-9])Z$/.test(value) ? value : coerce(value);
+      return isMysql ? (value) => inUtc(realDate(value)) : inUtc;
     }
     case 'json': {
       const parse = textParser(type);

@@ -107,4 +107,15 @@ describe("core's column types", () => {
   ])('have one spelling for %j %s', (type, value, expected) => {
     expect(importer(type)?.(value)).toEqual(expected);
   });
+
+  it.each([
+    ['date', '0000-00-00 2019-00-07 2019-01-00 2019-02-29 1900-02-29 2020-02-30 2019-04-31', '2000-02-29 2019-12-31'],
+    ['timestamp', '0000-00-00T00:00:00', '2024-02-29T00:00:00'],
+    ['timestamptz', '0000-00-00T00:00:00Z', '1970-01-01T00:00:01Z'],
+    ['time', '-00:00:01 24:00:00.1 25:00:00 30:00:00 100:00:00', '00:00:00 23:59:59.9 24:00:00'],
+  ] as const)('are refused where MySQL has a %s that PostgreSQL lacks', (kind, impossible, real) => {
+    const read = importer({ kind, native: { dialect: 'mysql', name: kind } });
+    for (const value of impossible.split(' ')) expect(() => read?.(value)).toThrow(`${value} is `);
+    for (const value of real.split(' ')) expect(read?.(value)).toBe(value);
+  });
 });
