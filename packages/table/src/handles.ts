@@ -101,8 +101,11 @@ export function tablesHandle<DB>(engine: Engine, context: ViewContext): TablesHa
   return {
     async query<R>(query: string | TypedQuery<DB, R>, given: readonly unknown[] = []): Promise<R[]> {
       const { text, parameters } = sqlOf(query, given);
-      const oneOff = new OneOffQuery(engine.blueprint, text, parameters);
-      return (await engine.read(context, (state, manifest) => oneOff.run(state, manifest))) as R[];
+      const { blueprint } = engine;
+      const oneOff = new OneOffQuery(blueprint, text, parameters);
+      const current = (): OneOffQuery =>
+        blueprint === engine.blueprint ? oneOff : new OneOffQuery(engine.blueprint, text, parameters);
+      return (await engine.read(context, (state, manifest) => current().run(state, manifest))) as R[];
     },
   };
 }

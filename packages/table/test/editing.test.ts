@@ -218,6 +218,47 @@ describe("a source's changes", () => {
     ]);
   });
 
+  it('are followed when a column that a view reads is widened, also within an epoch', async () => {
+    const { source, test, send } = await items('select id, price * 2 as twice from items');
+    const early = source.insert({ id: 2, note: 'early', price: 6 });
+    source.alter({ id: 'int64', note: 'text', price: 'int64' });
+    const rows = [
+      { id: 1n, twice: 10n },
+      { id: 2n, twice: 12n },
+      { id: 2n ** 40n, twice: 2n ** 41n },
+    ];
+    const late = source.insert({ id: 2n ** 40n, note: 'late', price: 2n ** 40n });
+    expect(await send(early, source.change({ op: 'ddl' }), late)).toEqual(rows);
+    expect(await send(source.update({ id: 1n, note: 'edited' }))).toEqual(rows);
+    expect(test.output('out').rows()).toEqual(rows);
+    expect(await test.views.db.query('select max(price) from items where id < 3')).toEqual([{ max: 6n }]);
+  });
+
+  it('are followed when a column takes NULL or a new label', async () => {
+    const size = (...labels: string[]) => ({ kind: 'enum', labels }) as const;
+    const source = new ScriptedSource({ id: 'int32', size: size('s', 'l') });
+    source.schema = { ...source.schema, columns: source.schema.columns.map((each) => ({ ...each, nullable: false })) };
+    source.send([source.insert({ id: 1, size: 'l' })]);
+    const test = await run(withView('select min(size), count(size) from items'), source);
+    source.alter({ id: 'int32', size: size('s', 'm', 'l') });
+    source.send([source.insert({ id: 2, size: 'm' }), source.insert({ id: 3, size: null })]);
+    await test.settle();
+    expect(await test.views.view.rows()).toEqual([{ min: 'm', count: 2n }]);
+  });
+
+  it.each([
+    [{ id: 'int32' }, 'is gone'],
+    [{ id: 'int32', price: 'text' }, 'has a new type'],
+  ])('stop the run when the table becomes %j during its backfill', async (columns, message) => {
+    const source = new ScriptedSource({ id: 'int32', price: 'int32' });
+    source.announcesBackfill = true;
+    source.send([], { backfilling: true });
+    const test = await run(withView('select sum(price) from items'), source);
+    source.alter(columns);
+    source.send([source.insert({ id: 1, price: 'free' })]);
+    await expect(test.settle()).rejects.toThrow(`items.price, which is kept, ${message}`);
+  });
+
   it.each([
     [{ id: 'int32', note: 'text' }, ['id'], 'the column items.price, which is kept, is gone'],
     [{ id: 'int32', price: 'text' }, ['id'], 'the column items.price, which is kept, has a new type'],

@@ -59,17 +59,17 @@ describe.skipIf(!postgres)('a view between two databases', () => {
     ]);
   });
 
-  it('stops at a new enum label, and after a restart sorts and groups by the new order', async () => {
+  it('takes a new enum label as it runs, and sorts and groups by the new order', async () => {
     const { source, url, start } = await shop();
     await query(source, "create type size as enum ('s', 'l'); alter table orders add size size not null default 'l'");
     const report = 'select size, count(*)::int from orders group by size order by size limit 2';
     const running = await start(report);
     await query(source, "alter type size add value 'm' before 'l'");
     await query(source, "update orders set size = 'm' where id = 1");
-    await expect(running.done).rejects.toMatchObject({ kind: 'schema' });
-    const { views } = await start(report);
+    await running.caughtUp();
     const answer = await query(source, report);
-    expect([await views.view.rows(), await query(url, 'table report order by count')]).toEqual([answer, answer]);
+    const shown = await running.views.view.rows();
+    expect([shown, await query(url, 'table report order by count')]).toEqual([answer, answer]);
   });
 
   it('can be written with Kysely, whose values stay values', async () => {

@@ -74,6 +74,8 @@ export interface Epoch {
   again(options?: { readonly partial?: boolean }): void;
   /** Asks for an ordinary epoch no later than a time, even if the sources stay idle. `caughtUp()` does not wait for it. */
   wakeAt(time: number): void;
+  /** Whether a source can send its rows again. Its backfill then ends in the present, where its schemas were read. */
+  canReplay(source: string): boolean;
   /**
    * Has a source replay its rows into a state, and says whether it can. The source is not consistent until that is over,
    * and an ordinary epoch follows.

@@ -152,8 +152,12 @@ export class OpenEpoch implements Epoch {
     this.wakeTime = Math.min(this.wakeTime, time);
   }
 
+  canReplay(source: string): boolean {
+    return this.#services.canReplay(source);
+  }
+
   refill(stateId: string, source: string): boolean {
-    const isPossible = this.#services.canReplay(source);
+    const isPossible = this.canReplay(source);
     if (isPossible) this.refills.push({ stateId, source });
     return isPossible;
   }

@@ -127,6 +127,7 @@ export function engineTests(server, postgres) {
     const rows = await query(url, `set timezone = 'UTC'; select ${FROM_MYSQL.map((_, i) => `c${i}::text`)} from t`);
     expect(rows.map(Object.values)).toEqual([matching(FROM_MYSQL, 3), matching(FROM_MYSQL, 3)]);
     expect(errors()).toHaveLength(unfit.length);
+    expect(errors().filter((error) => /zeroDates|an interval/.test(error))).toHaveLength(4);
     expect(await queryMysql(twin, 'select * from t')).toEqual(await queryMysql(from, 'select * from t'));
   });
 
@@ -178,7 +179,7 @@ export function engineTests(server, postgres) {
     }
   });
 
-  test("a view's table is under the same option", async () => {
+  test('a view follows a widening, and its table is under the same option', async () => {
     const [from, url, store] = [await postgres.createDatabase(), await server.createDatabase(), memoryStore()];
     await query(from, "create table t (id int primary key, n int, old text); insert into t values (1, 1, 'a')");
     const startView = (options) =>
@@ -191,6 +192,14 @@ export function engineTests(server, postgres) {
         store,
       );
     const { running } = await startView();
+    for (const [type, n] of [
+      ['numeric', 0.5],
+      ['int', 1],
+    ]) {
+      await query(from, `alter table t alter n type ${type}; update t set n = ${n}`);
+      await running.caughtUp();
+      expect(await queryMysql(url, 'select cast(n as double) as n from v')).toEqual([{ n }]);
+    }
     await query(from, "alter table t add added int; insert into t values (2, 2, 'b', 2)");
     await running.caughtUp();
     await query(from, 'alter table t drop old; update t set n = 3 where id = 1');
@@ -198,6 +207,9 @@ export function engineTests(server, postgres) {
     await expect(startView()).rejects.toMatchObject(failure('schema', /"old" of v was dropped/));
     expect((await queryMysql(url, 'select old from v')).map(({ old }) => old)).toEqual(['a', 'b']);
     await startView({ onDestructiveChange: 'apply' });
-    expect(await queryMysql(url, 'select * from v')).toEqual(await query(from, 'select * from t order by id'));
+    expect(Object.keys((await queryMysql(url, 'select * from v'))[0])).toEqual(['id', 'n', 'added']);
+    expect(await queryMysql(url, 'select id, cast(n as signed) as n, added from v')).toEqual(
+      await query(from, 'select * from t order by id'),
+    );
   });
 }

@@ -14,6 +14,7 @@ import { loadParser } from '../sql/parse.ts';
 import { Blueprint, type Definitions } from './blueprint.ts';
 import { Manifest } from './manifest.ts';
 import { type Outcome, type Publication, Session, type SessionOptions } from './session.ts';
+import { withWiderTables } from './widening.ts';
 
 const NAME = 'tables()';
 
@@ -90,13 +91,22 @@ export class Engine {
   }
 
   #step({ epoch, batches, origins }: Zipped<unknown>): Batch<Outcome> {
+    const wider = withWiderTables(this.blueprint, batches);
+    if (wider) {
+      // The state is adopted as after a restart, and this epoch's earlier changes fit the new plan too.
+      epoch.logger.info('A column that views read was widened, so they are planned anew');
+      this.#blueprint = new Blueprint(wider, this.#setup.define());
+      this.#session = undefined;
+      this.#isAdopted = false;
+    }
+    const { blueprint } = this;
     const isFirst = !this.#session;
-    this.#session ??= new Session(this.blueprint, { ...this.#setup.options, routedLate: this.#routedLate }, epoch);
+    this.#session ??= new Session(blueprint, { ...this.#setup.options, routedLate: this.#routedLate }, epoch);
     const outcome = this.#session.step(epoch, batches);
     if (outcome.hasSaved || isFirst) {
       const { publications } = outcome;
       epoch.afterCommit(() => {
-        this.#isAdopted = true;
+        this.#isAdopted = blueprint === this.#blueprint;
         this.#notify(publications);
       });
     }

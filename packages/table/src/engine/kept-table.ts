@@ -11,12 +11,14 @@ import { RowReader } from './row-reader.ts';
 export class StoredRows {
   readonly #record: TableRecord;
   readonly #isCounted: boolean;
+  readonly #widenedAt: readonly number[];
   /** Begins the keys of every generation. */
   readonly prefix: string;
 
   constructor(record: TableRecord) {
     this.#record = record;
     this.#isCounted = record.keyShape === 'whole rows';
+    this.#widenedAt = record.slots.flatMap((slot, at) => (slot?.hasNumbers ? [at] : []));
     this.prefix = `${prefixOf(record.space)}r`;
   }
 
@@ -24,9 +26,10 @@ export class StoredRows {
     return this.#record.slots.findIndex((slot) => slot?.name === column);
   }
 
-  /** A row that was stored before a column was added has NULL there. */
+  /** A row that was stored before a column was added has NULL there, and one from before a `bigint` has a number. */
   padded(row: Value[]): Value[] {
     while (row.length < this.#record.slots.length) row.push(null);
+    for (const at of this.#widenedAt) if (typeof row[at] === 'number') row[at] = BigInt(row[at]);
     return row;
   }
 
@@ -90,7 +93,11 @@ export abstract class KeptTable {
   abstract flush(): void;
 
   /** Called when its sources are consistent and no work is left. */
-  settle(): void {
+  settle(epoch: Epoch): void {
+    // While it filled, another schema could have been an older one. Such a source has reached the present by now.
+    if (this.record.isFilling && this.plan.origins.every(({ source }) => epoch.canReplay(source))) {
+      this.#reader?.refuseMisfit();
+    }
     this.record.isFilling = false;
   }
 

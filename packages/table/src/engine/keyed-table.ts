@@ -1,4 +1,4 @@
-import { type Change, TailraceError } from '@tailrace/core';
+import { type Change, type Epoch, TailraceError } from '@tailrace/core';
 import { deleteRange, pastPrefix, shorten } from '../state/space.ts';
 import { decodeRow, encodeRow, type Row, sameRow } from '../values/index.ts';
 import { KeptTable } from './kept-table.ts';
@@ -112,8 +112,8 @@ export class KeyedTable extends KeptTable {
     this.#edits = new Map();
   }
 
-  override settle(): void {
-    super.settle();
+  override settle(epoch: Epoch): void {
+    super.settle(epoch);
     const { name } = this.plan.definition;
     if (this.record.outdated?.count) {
       throw new TailraceError(

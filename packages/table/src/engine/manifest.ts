@@ -9,7 +9,12 @@ const MANIFEST_KEY = '\x00';
 export const RESET_REMEDY = 'reset the pipeline, which reads its sources afresh';
 
 /** A position in a table's stored rows. It is never reused, so older rows need no rewriting. */
-export type Slot = { readonly name: string; readonly type: SqlType } | null;
+export type Slot = {
+  readonly name: string;
+  readonly type: SqlType;
+  /** It became a `bigint` later, so older rows have numbers there. */
+  readonly hasNumbers?: boolean | undefined;
+} | null;
 
 export interface TableRecord {
   readonly space: number;

@@ -47,6 +47,8 @@ export class RowReader {
   readonly schema: TableSchema | undefined;
   /** Whether the table's key is the one that changes carry as their `key`. */
   readonly hasSourceKey: boolean;
+  /** The first way in which the schema is not the one that was planned by. */
+  #misfit: string | undefined;
   readonly #plan: TablePlan;
   readonly #record: TableRecord;
   readonly #slots: readonly ReadColumn[];
@@ -101,12 +103,22 @@ export class RowReader {
     return missingImages(`tables() needs ${what}`, this.#plan.definition.name, this.schema as TableSchema);
   }
 
+  /** Call once the log cannot be older than the plan. */
+  refuseMisfit(): void {
+    if (this.#misfit) this.#changed(this.#misfit);
+  }
+
   #checkOtherKey(schema: TableSchema): void {
     const { definition, schema: planned } = this.#plan;
-    if (planned && !this.#record.isFilling) this.#changed(`the key of ${definition.name} has changed`);
+    if (planned) this.#noteMisfit(`the key of ${definition.name} has changed`, true);
     const isAppendOnly = definition.eventTime || definition.retention !== undefined;
     if (!planned && !schema.fullImages && !isAppendOnly)
       throw this.lacking("whole rows unless it declares the source's key");
+  }
+
+  #noteMisfit(problem: string, isNewer: boolean): void {
+    if (isNewer && !this.#record.isFilling) this.#changed(problem);
+    this.#misfit ??= problem;
   }
 
   #changed(problem: string): never {
@@ -160,11 +172,10 @@ export class RowReader {
     if (sent && keepsValues(fromColumnType(sent.type), type)) return this.#imported(column, sent, undefined);
     // A restart plans by the source's present schema, which the log may not have reached yet.
     const { logged } = this.#record;
-    if (Object.hasOwn(logged, name) && logged[name] === typeKey(type) && !this.#record.isFilling) {
-      this.#changed(
-        `the column ${this.#plan.definition.name}.${name}, which is kept, ${sent ? 'has a new type' : 'is gone'}`,
-      );
-    }
+    this.#noteMisfit(
+      `the column ${this.#plan.definition.name}.${name}, which is kept, ${sent ? 'has a new type' : 'is gone'}`,
+      Object.hasOwn(logged, name) && logged[name] === typeKey(type),
+    );
     return sent ? this.#imported(column, sent, converter(fromColumnType(sent.type), type)) : NOTHING;
   }
 

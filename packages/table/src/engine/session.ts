@@ -9,7 +9,7 @@ import type { KeptTable } from './kept-table.ts';
 import { KeyedTable } from './keyed-table.ts';
 import { KeylessTable } from './keyless-table.ts';
 import { LiveView } from './live-view.ts';
-import { type Failure, Manifest, RESET_REMEDY } from './manifest.ts';
+import { type Failure, Manifest, RESET_REMEDY, type ViewRecord } from './manifest.ts';
 import { adoptTable } from './table-layout.ts';
 
 /** Few enough that what is made for a record dies before the garbage collector has to move it. */
@@ -113,7 +113,7 @@ export class Session {
 
   #take(input: number, { records, epoch }: Batch<unknown>): void {
     if (records.length === 0) return;
-    if (this.#views.some(({ record }) => record.build || record.releaseFrom !== undefined)) {
+    if (this.#views.some(({ record }) => isReadingTables(record) || record.releaseFrom !== undefined)) {
       throw new TailraceError('pipeline', 'records arrived in an epoch that was asked for to finish a view');
     }
     const own = [...this.#tables.values()].filter(({ plan }) => plan.input === input);
@@ -185,7 +185,7 @@ export class Session {
           // A declared table, or a view's result, may be made of any of the source's tables.
           epoch.isConsistent(source, plan.schema && keptIn.length === 0 ? plan.nameInStream : undefined),
         );
-      if (record.isSettled) table.settle();
+      if (record.isSettled) table.settle(epoch);
     }
 
     let isPartial = isDraining;
@@ -215,6 +215,10 @@ export class Session {
     if (isPartial || hasChores) epoch.again({ partial: isPartial });
   }
 }
+
+/** A rebuild that has yet to reach the tables does not mind if they change. */
+const isReadingTables = ({ build }: ViewRecord): boolean =>
+  build !== undefined && (build.step > 1 || (build.step === 1 && build.from !== ''));
 
 function refuseEvent(): never {
   throw new TailraceError('config', 'it was given a plain event, which belongs to no table', {

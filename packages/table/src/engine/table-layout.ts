@@ -66,7 +66,10 @@ export function adoptTable(plan: TablePlan, manifest: Manifest): Adoption {
   const available = keyShape === 'whole rows' ? columns : wanted;
   const slots = stored.slots.map((slot): Slot => {
     const column = available.find((each) => each.name === slot?.name);
-    return slot && column && keepsValues(slot.type, column.type) ? { name: slot.name, type: column.type } : null;
+    if (!slot || !column) return null;
+    if (keepsValues(slot.type, column.type)) return { ...slot, type: column.type };
+    const becameBigint = plan.schema && key && column.type.kind === 'int8' && /^int[24]$/.test(slot.type.kind);
+    return becameBigint ? { name: slot.name, type: column.type, hasNumbers: true } : null;
   });
   const added = wanted.filter((column) => !slots.some((slot) => slot?.name === column.name));
   const retyped = added.find((column) => stored.slots.some((slot) => slot?.name === column.name));
