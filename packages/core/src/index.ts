@@ -35,7 +35,7 @@ export * from './operators/per-record.ts';
 export * from './operators/scan-by-key.ts';
 export * from './operators/union.ts';
 export * from './operators/where-rows.ts';
-export type { Connectors, Output, Outputs, WriteOptions } from './runtime/graph.ts';
+export type { Connectors, Output, Outputs, WriteOptions, Written } from './runtime/graph.ts';
 export * from './runtime/pipeline.ts';
 export type { Running, StopOptions } from './runtime/run.ts';
 export type { Overrides, PipelineOptions } from './runtime/settings.ts';

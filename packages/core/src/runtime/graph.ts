@@ -20,13 +20,18 @@ export interface WriteOptions {
 
 declare const written: unique symbol;
 
+/** Has a name so that a project that emits declarations can export a pipeline. */
+export interface Written {
+  readonly [written]: true;
+}
+
 /** What `write` makes. It emits nothing: return it, under the output's id. */
-export type Output = Observable<{ readonly [written]: true }>;
+export type Output = Observable<Written>;
 
 export interface Connectors {
   /** The id names the source's positions, so keep it stable. */
   read<T>(id: string, source: Source<T>, options?: ReadOptions): Stream<T>;
-  write<T>(sink: Sink<T>, options?: WriteOptions): OperatorFunction<Batch<T>, { readonly [written]: true }>;
+  write<T>(sink: Sink<T>, options?: WriteOptions): OperatorFunction<Batch<T>, Written>;
 }
 
 /** Outputs and views by id. */

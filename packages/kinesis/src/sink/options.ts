@@ -17,7 +17,7 @@ export interface KinesisSinkOptions<T> {
   /** Your own client, which is never destroyed here. By default one is made from the standard AWS environment. */
   readonly client?: KinesisClient | undefined;
   /** Default: `json()`. */
-  readonly format?: Encoder<NoInfer<T>> | undefined;
+  readonly format?: Encoder<T> | undefined;
   /** What decides a record's shard and its order. Default: the row's key. */
   readonly partitionKey?: NoInfer<PartitionKey<T>> | undefined;
   /** Whether one key's records arrive in order, at one round trip each. Default: true. */

@@ -36,7 +36,7 @@ describe.skipIf(!kinesis).concurrent('polling', () => {
       const next = page < 20 ? `page ${page}` : callsOf(action)[0].input.ShardIterator;
       if (page > 1 && page <= 20 && ShardIterator !== `page ${page - 1}`)
         return failure(400, 'InvalidArgumentException');
-      const body = { Records: [], NextShardIterator: next, MillisBehindLatest: 21_000 - page * 1000 };
+      const body = { Records: [], NextShardIterator: next, MillisBehindLatest: HOUR - page * 1000 };
       return page <= 20 ? { status: 200, body } : undefined;
     };
 

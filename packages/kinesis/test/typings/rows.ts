@@ -15,6 +15,7 @@ declare const clicks: Stream<{ page: string }>;
 const stream = 'users';
 
 users.pipe(write(kinesisSink({ stream, format: json() })));
+users.pipe(write(kinesisSink({ stream, format: json(), partitionKey: (user) => user.city })));
 users.pipe(write(kinesisSink({ stream, partitionKey: 'city' })));
 users.pipe(write(kinesisSink({ stream, partitionKey: ['city', 'id'] })));
 users.pipe(write(kinesisSink({ stream, partitionKey: (user) => user.id % 16n })));
