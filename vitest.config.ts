@@ -1,10 +1,19 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+const LIVE = 'packages/*/test/**/*.live.test.ts';
+
 export default defineConfig({
   ssr: { resolve: { conditions: ['tailrace-source', 'node'] } },
   test: {
-    include: ['packages/*/test/**/*.test.ts'],
+    projects: [
+      { extends: true, test: { name: 'live', include: [LIVE] } },
+      // Files without servers share their imports, which would otherwise take longer than their tests.
+      {
+        extends: true,
+        test: { name: 'unit', include: ['packages/*/test/**/*.test.ts'], exclude: [LIVE], isolate: false },
+      },
+    ],
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // One more than there are cores, since tests often wait on servers.

@@ -255,7 +255,7 @@ describe('memory', () => {
     const sink = plainSink(() => stall.opened);
     for (const record of range(5000)) source.pushChunk({ records: [record], bytes: 1000 });
     const running = await start(copy(source, sink), { memory: 100_000 });
-    await vi.waitFor(() => expect(running.status().memory).toBeGreaterThanOrEqual(75_000));
+    await vi.waitFor(() => expect(running.status().memory).toBeGreaterThanOrEqual(62_500));
     expect(source.handedOut).toBeLessThan(100);
     stall.open();
     await running.caughtUp();

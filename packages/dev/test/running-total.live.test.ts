@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import {
+  bundleScript,
   connect,
   query,
   scratchDir,
   seededRandom,
   serverForSuite,
-  spawnScript,
+  spawnNode,
   startKinesis,
   startPostgres,
 } from '../src/index.ts';
@@ -35,8 +36,9 @@ describe.skipIf(!postgres || !kinesis)('a running total into two tables and a st
       create table payments (id bigserial primary key, account text not null, amount bigint not null);
       insert into payments (account, amount) select 'a' || n % ${ACCOUNTS}, n from generate_series(1, 500) n`,
     );
+    const script = await bundleScript(new URL('fixtures/running-total.ts', import.meta.url));
     const launch = () =>
-      spawnScript(new URL('fixtures/running-total.ts', import.meta.url), {
+      spawnNode([script], {
         args: [store.path, source, first, second],
         env: { AWS_ENDPOINT_URL: kinesis.endpoint },
       });

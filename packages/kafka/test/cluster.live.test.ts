@@ -1,5 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { query, seededRandom, serverForSuite, spawnScript, startKafka, startPostgres, waitFor } from '@tailrace/dev';
+import {
+  bundleScript,
+  query,
+  seededRandom,
+  serverForSuite,
+  spawnNode,
+  startKafka,
+  startPostgres,
+  waitFor,
+} from '@tailrace/dev';
 import { memorySource } from '@tailrace/testing';
 import { describe, expect, it } from 'vitest';
 import { peersOf, range, rigFor } from './support.ts';
@@ -25,8 +34,9 @@ describe.skipIf(!kafka || !postgres)('three brokers', () => {
     const feed = setInterval(() => source.transaction(range(KEYS).map((key) => ({ key, n: sent++ }))), 100);
     t.onTestFinished(() => clearInterval(feed));
 
+    const script = await bundleScript(new URL('fixtures/share.ts', import.meta.url));
     const spawn = () => {
-      const child = spawnScript(new URL('fixtures/share.ts', import.meta.url), { args: [kafka.endpoint, topic, url] });
+      const child = spawnNode([script], { args: [kafka.endpoint, topic, url] });
       t.onTestFinished(() => child.kill());
       return child;
     };

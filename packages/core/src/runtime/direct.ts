@@ -36,7 +36,8 @@ export class DirectStrategy implements Strategy {
   }
 
   hasRoom(): boolean {
-    return this.held < this.#scope.settings.memory / 2;
+    // The next epoch may add a quarter, so on average this holds half.
+    return this.held < this.#scope.settings.memory * (3 / 8);
   }
 
   accept(result: EpochResult): void {

@@ -21,7 +21,8 @@ function weighItems(items: readonly unknown[], depth: number): number {
 }
 
 function weighValue(value: unknown, depth: number): number {
-  if (typeof value === 'string') return 16 + value.length;
+  // Decoded text is mostly a slice of a longer string, which has a larger header than a flat one.
+  if (typeof value === 'string') return 40 + value.length;
   if (typeof value !== 'object' || value === null || depth > DEEPEST) return 8;
   if (ArrayBuffer.isView(value)) return 96 + value.byteLength;
   if (Array.isArray(value)) return 32 + weighItems(value, depth + 1);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batch, json, memoryStore } from '@tailrace/core';
-import { spawnScript, waitFor } from '@tailrace/dev';
+import { bundleScript, spawnNode, waitFor } from '@tailrace/dev';
 import { kafkaSink, kafkaSource } from '@tailrace/kafka';
 import { memorySink, memorySource } from '@tailrace/testing';
 import { expect, it } from 'vitest';
@@ -150,8 +150,9 @@ it('copies a topic exactly once through kills, with no local disk', async (t) =>
     from,
     range(count).map((n) => ({ key: `${n % 7}`, value: JSON.stringify({ key: n % 7, n }) })),
   );
+  const script = await bundleScript(new URL('../fixtures/copy.ts', import.meta.url));
   for (const dieAt of [700, 1900, -1]) {
-    const child = spawnScript(new URL('../fixtures/copy.ts', import.meta.url), {
+    const child = spawnNode([script], {
       args: [kafka.endpoint, from, to, `${dieAt}`],
     });
     t.onTestFinished(() => child.kill());
