@@ -8,7 +8,6 @@ export type JournalPosition = { readonly sequence: number } | { readonly time: T
 /** `earliest` is the oldest record still kept, and `now` the next to be written. */
 export type JournalStart = 'earliest' | 'now' | JournalPosition;
 
-export type CheckedPosition = z.output<typeof position>;
 export type CheckedStart = z.output<typeof start>;
 
 export const directory = z

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { waitFor } from '../testing/wait-for.ts';
 import { condaProgram } from './install.ts';
 import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
+import type { RestartableServer } from './restartable.ts';
 import { ServerProcess } from './server-process.ts';
 import { scratchDir } from './watchdog.ts';
 
@@ -14,20 +15,11 @@ export interface MongodbOptions {
   standalone?: boolean;
 }
 
-export interface MongodbServer {
+export interface MongodbServer extends RestartableServer {
   /** The root user, password included, and no database. */
   readonly url: string;
-  readonly port: number;
-  readonly logFile: string;
   /** The URL of a database that nothing has used yet. */
   createDatabase(name?: string): string;
-  /** Shuts down cleanly and starts again on the same port. */
-  restart(): Promise<void>;
-  /** Kills the server. It stays down until `start()`. */
-  crash(): Promise<void>;
-  start(): Promise<void>;
-  /** Ends the server and deletes its files. */
-  stop(): Promise<void>;
 }
 
 type Command = (command: Record<string, unknown>) => Promise<Record<string, unknown>>;

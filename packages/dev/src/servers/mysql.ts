@@ -11,6 +11,7 @@ import { createCertificate } from './certificate.ts';
 import { cacheDir, condaProgram, withInstallLock } from './install.ts';
 import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
 import { requireProgram } from './programs.ts';
+import type { RestartableServer } from './restartable.ts';
 import { ServerProcess } from './server-process.ts';
 import { scratchDir } from './watchdog.ts';
 
@@ -23,22 +24,13 @@ export interface MysqlOptions {
   tls?: boolean;
 }
 
-export interface MysqlServer {
+export interface MysqlServer extends RestartableServer {
   /** A user with every privilege, password included, and no database. */
   readonly url: string;
-  readonly port: number;
-  readonly logFile: string;
   /** The certificate to trust, when started with `tls`. */
   readonly caFile: string | undefined;
   /** Creates an empty database and gives its URL. */
   createDatabase(name?: string): Promise<string>;
-  /** Shuts down cleanly and starts again on the same port. */
-  restart(): Promise<void>;
-  /** Kills the server. It stays down until `start()`. */
-  crash(): Promise<void>;
-  start(): Promise<void>;
-  /** Ends the server and deletes its files. */
-  stop(): Promise<void>;
 }
 
 interface Flavour {

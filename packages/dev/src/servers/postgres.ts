@@ -9,6 +9,7 @@ import { serverAccount as account } from './account.ts';
 import { createCertificate } from './certificate.ts';
 import { freePort, LOOPBACK, retryingTakenPorts } from './ports.ts';
 import { postgresBinDir } from './postgres-programs.ts';
+import type { RestartableServer } from './restartable.ts';
 import { cleanUpAfterExit } from './watchdog.ts';
 
 type Settings = Record<string, string | number | boolean>;
@@ -20,26 +21,16 @@ export interface PostgresOptions {
   tls?: boolean;
 }
 
-export interface PostgresServer {
+export interface PostgresServer extends RestartableServer {
   /** The `postgres` database as the superuser, password included. */
   readonly url: string;
-  readonly port: number;
   /** Holds psql, pg_recvlogical and the other programs of this server's version. */
   readonly binDir: string;
   readonly dataDir: string;
-  readonly logFile: string;
   /** The certificate to trust, when started with `tls`. */
   readonly caFile: string | undefined;
   /** Creates an empty database and gives its URL. Slot and role names are still shared by the whole server. */
   createDatabase(name?: string): Promise<string>;
-  /** Shuts down cleanly and starts again on the same port. */
-  restart(): Promise<void>;
-  /** Ends the server with no checkpoint. It stays down until `start()`. */
-  crash(): Promise<void>;
-  /** Starts again on the same port after `crash()`. */
-  start(): Promise<void>;
-  /** Ends the server and deletes its files. */
-  stop(): Promise<void>;
 }
 
 type Run = (program: string, args: string[]) => Promise<unknown>;

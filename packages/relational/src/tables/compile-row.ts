@@ -1,6 +1,6 @@
 /**
- * Compiles one constructor of plain objects for a table. That is several times faster than assigning columns in a loop, and wide rows
- * stay out of the engine's dictionary mode. Names enter the code only as JSON strings.
+ * Compiles one constructor of plain objects for a table. That is several times faster than assigning columns in a
+ * loop, and wide rows stay out of the engine's dictionary mode. Names enter the code only as JSON strings.
  *
  * It is no literal, because once a literal's objects have waited for a slow sink, V8 makes all later ones in the old
  * generation, which costs time and memory for the rest of the run.

@@ -21,7 +21,6 @@ export interface Interval {
 
 export const BIG_HOUR = BigInt(MICROS_PER_HOUR);
 export const BIG_MINUTE = BigInt(MICROS_PER_MINUTE);
-export const BIG_SECOND = BigInt(MICROS_PER_SECOND);
 
 export const intervalOutOfRange = (): never => fail('22008', 'interval out of range');
 
